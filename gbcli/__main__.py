@@ -1,0 +1,3 @@
+from gbcli.cli.main import run
+
+run()

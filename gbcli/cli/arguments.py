@@ -1,0 +1,26 @@
+"""What the commands' arguments have in common."""
+
+from collections.abc import Sequence
+
+import click
+
+from gbcli.cli.terminal import set_verbosity
+from gbcli.config.loading import is_assignment, load_config
+from gbcli.config.parameters import Config
+from gbcli.runtime.threads import use_threads
+
+
+def split_words(words: Sequence[str], most_paths: int | None = None) -> tuple[list[str], list[str]]:
+    """The paths and the `key=value` words among a command's arguments."""
+    paths = [word for word in words if not is_assignment(word)]
+    if most_paths is not None and len(paths) > most_paths:
+        raise click.UsageError(f"unexpected argument '{paths[most_paths]}'. Settings are key=value, with no spaces.")
+    return paths, [word for word in words if is_assignment(word)]
+
+
+def start_with_config(path: str | None, assignments: Sequence[str]) -> Config:
+    """Load the config, and apply its verbosity and thread count to this process."""
+    config = load_config(path, assignments)
+    set_verbosity(config.verbosity)
+    use_threads(config.nthread)
+    return config

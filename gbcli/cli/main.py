@@ -1,0 +1,77 @@
+"""The `gbcli` program: finds the command, and turns failures into a message and an exit status."""
+
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from gbcli import __version__
+from gbcli.cli.terminal import set_verbosity, show_error
+from gbcli.runtime.errors import GbcliError
+
+# Each is a module of this package that defines `command`.
+COMMANDS = (
+    "train",
+    "params",
+)
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Imports only the command that runs."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return importlib.import_module(f"gbcli.cli.{name}").command if name in COMMANDS else None
+
+    def invoke(self, context: click.Context) -> None:
+        try:
+            super().invoke(context)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, "-V", "--version", prog_name="gbcli", message="%(prog)s %(version)s")
+def gbcli() -> None:
+    """Gradient boosting on LibSVM, CSV and Parquet files, with XGBoost's parameters and results.
+
+    \b
+    Example:
+      gbcli train data=churn.csv label=churned
+      gbcli predict model.gbm tomorrow.csv
+    """
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    set_verbosity(1)
+    try:
+        return gbcli.main(arguments, prog_name="gbcli", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except GbcliError as error:
+        show_error(str(error))
+        return error.exit_status
+    except OSError as error:
+        show_error(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+        return 1
+    except MemoryError:
+        show_error("out of memory")
+        return 1
+    except (click.Abort, KeyboardInterrupt):
+        return INTERRUPTED
+
+
+def run() -> NoReturn:
+    """The entry point of the process."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, whose idle threads spin at import
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(main())

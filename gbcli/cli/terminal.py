@@ -1,0 +1,84 @@
+"""Standard error: notices, errors and progress bars. Colour and animation appear only on a terminal."""
+
+import functools
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from gbcli.runtime.notices import LOGGER
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Progress = Callable[[int, int | None], None]  # (done, total if it is known)
+
+
+@functools.cache
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
+def _say(prefix: str, message: str, style: str) -> None:
+    # Messages quote users' files, whose control characters must not reach the terminal.
+    message = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)
+    if sys.stderr.isatty():
+        from rich.text import Text
+
+        _console().print(Text.assemble((prefix, style), message))
+    else:
+        print(prefix + message, file=sys.stderr)
+
+
+def show_error(message: str) -> None:
+    _say("error: ", message, "bold red")
+
+
+class _NoticeHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say("gbcli: ", record.getMessage(), "dim")
+
+
+def set_verbosity(verbosity: int) -> None:
+    LOGGER.handlers = [_NoticeHandler()]
+    LOGGER.propagate = False
+    LOGGER.setLevel({0: logging.ERROR, 1: logging.INFO}.get(verbosity, logging.DEBUG))
+
+
+def print_result(line: str) -> None:
+    """A line on standard output that does not run into a progress bar on the same terminal."""
+    if _bars and sys.stdout.isatty():
+        _console().print(line)
+    else:
+        print(line, flush=True)
+
+
+_bars: list[str] = []
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Progress]:
+    """A bar that vanishes when the work is done."""
+    if not sys.stderr.isatty() or not LOGGER.isEnabledFor(logging.INFO):
+        yield lambda done, total: None
+        return
+    from rich import progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=_console(), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=None)
+        _bars.append(description)
+        try:
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        finally:
+            _bars.pop()

@@ -1,0 +1,43 @@
+"""Feature values for a run of rows. Readers yield these, and the trainer and the predictor consume them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class DenseBlock(NamedTuple):
+    """`values` is float32 (features, rows) in C order. NaN is missing, and a category is its code."""
+
+    values: np.ndarray
+
+    @property
+    def rows(self) -> int:
+        return self.values.shape[1]
+
+    def take(self, rows: np.ndarray) -> "DenseBlock":
+        return DenseBlock(self.values.take(rows, axis=1))
+
+
+class SparseBlock(NamedTuple):
+    """Row r holds `features[starts[r]:starts[r + 1]]`, strictly ascending, with their finite `values`.
+
+    The arrays are int64 (rows + 1), uint32 and float32, and `starts[0]` is 0. An absent feature is missing.
+    Features are positions in the schema, not the indices written in the file.
+    """
+
+    starts: np.ndarray
+    features: np.ndarray
+    values: np.ndarray
+
+    @property
+    def rows(self) -> int:
+        return self.starts.size - 1
+
+    def take(self, rows: np.ndarray) -> "SparseBlock":
+        lengths = np.diff(self.starts)[rows]
+        starts = np.concatenate(([0], np.cumsum(lengths)))
+        entries = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
+        return SparseBlock(starts, self.features[entries], self.values[entries])
+
+
+Block = DenseBlock | SparseBlock

@@ -1,0 +1,1 @@
+"""The trained ensemble: its file, prediction and dumps. Usable without the trainer."""

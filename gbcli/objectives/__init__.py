@@ -1,0 +1,1 @@
+"""Losses: their gradients, starting scores and links."""

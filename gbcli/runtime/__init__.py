@@ -1,0 +1,1 @@
+"""What all other packages stand on: compilation, threads, files and errors."""

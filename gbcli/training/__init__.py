@@ -1,0 +1,1 @@
+"""The boosting loop, with its watchlist, early stopping and checkpoints."""
