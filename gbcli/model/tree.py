@@ -1,10 +1,13 @@
 """One trained tree."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 NO_CHILD = -1
+CATEGORY_LIMIT = 2**24  # codes are below this, so that a float32 holds them exactly
 
 NODE = np.dtype(
     [
@@ -34,3 +37,35 @@ class Tree(NamedTuple):
 
     nodes: np.ndarray
     categories: np.ndarray = NO_CATEGORIES
+
+
+class JoinedTrees(NamedTuple):
+    """Trees end to end, for files and kernels. Child ids and category starts stay relative to their own tree."""
+
+    nodes: np.ndarray
+    node_starts: np.ndarray  # int64 (trees + 1)
+    categories: np.ndarray
+    category_starts: np.ndarray  # int64 (trees + 1)
+
+    def split(self) -> list[Tree]:
+        spans = zip(pairwise(self.node_starts.tolist()), pairwise(self.category_starts.tolist()), strict=True)
+        return [Tree(self.nodes[slice(*nodes)], self.categories[slice(*codes)]) for nodes, codes in spans]
+
+    def tree_of_node(self) -> np.ndarray:
+        return np.repeat(np.arange(self.node_starts.size - 1), np.diff(self.node_starts))
+
+    def split_categories(self, positions: np.ndarray) -> np.ndarray:
+        """The codes of the categorical splits at these positions in `nodes`, end to end."""
+        counts = self.nodes["category_count"][positions]
+        firsts = self.category_starts[self.tree_of_node()[positions]] + self.nodes["category_start"][positions]
+        return self.categories[np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())]
+
+
+def join_trees(trees: Sequence[Tree]) -> JoinedTrees:
+    # np.concatenate would spend ten microseconds on each array, comparing the fields of its type.
+    return JoinedTrees(
+        np.frombuffer(bytearray().join([tree.nodes.tobytes() for tree in trees]), NODE),
+        np.array([0, *accumulate(tree.nodes.size for tree in trees)], np.int64),
+        np.concatenate([NO_CATEGORIES, *(tree.categories for tree in trees)], dtype=np.int32),
+        np.array([0, *accumulate(tree.categories.size for tree in trees)], np.int64),
+    )
