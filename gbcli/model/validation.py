@@ -1,0 +1,77 @@
+"""The checks between a model's file and the kernels, which trust every index that they are given."""
+
+import numpy as np
+
+from gbcli.data.schema import Schema
+from gbcli.model.model import Forest, Linear, Model
+from gbcli.model.tree import CATEGORY_LIMIT, NO_CHILD, JoinedTrees, join_trees
+from gbcli.objectives.links import LINKS
+
+
+def require(condition: object, problem: str) -> None:
+    if not np.all(condition):
+        raise ValueError(problem)
+
+
+def require_starts(starts: np.ndarray, total: int, what: str, least: int = 0) -> None:
+    """`starts` must cut `total` items into runs of at least `least`."""
+    require(starts.size and starts[0] == 0 and starts[-1] == total, f"the {what} do not add up")
+    require((starts >= 0) & (starts <= total), f"the {what} do not add up")
+    require(np.diff(starts) >= least, f"the {what} are out of order")
+
+
+def check_model(model: Model) -> None:
+    """Raise ValueError unless the model is whole and consistent."""
+    require(isinstance(model.objective, str) and model.link in LINKS, "the objective is unknown")
+    require(model.outputs and model.base_score.shape == model.intercept.shape, "the base score has the wrong size")
+    require(np.isfinite(model.intercept), "the base score is out of range")
+    classes = len(model.schema.classes)
+    require(model.schema.label_kind != "classes" or classes <= model.outputs, "there are more classes than outputs")
+    if isinstance(model.ensemble, Linear):
+        _check_linear(model.ensemble, model.schema, model.outputs)
+    else:
+        _check_forest(model.ensemble, model.schema, model.outputs)
+
+
+def _check_linear(linear: Linear, schema: Schema, outputs: int) -> None:
+    shapes = linear.weights.shape, linear.bias.shape
+    require(shapes == ((outputs, schema.feature_count), (outputs,)), "the weights do not fit the features")
+    require(isinstance(linear.rounds, int) and linear.rounds >= 0, "the number of rounds is invalid")
+
+
+def _check_forest(forest: Forest, schema: Schema, outputs: int) -> None:
+    count = len(forest.trees)
+    require(len(forest.outputs) == count, "each tree needs one output")
+    require(not count or 0 <= min(forest.outputs) <= max(forest.outputs) < outputs, "a tree adds to no output")
+    require_starts(np.array(forest.round_starts), count, "rounds")
+    require(forest.weights is None or forest.weights.shape == (count,), "each tree needs one weight")
+    joined = join_trees(forest.trees)
+    require(np.diff(joined.node_starts) > 0, "a tree has no nodes")
+    _check_splits(joined, schema)
+
+
+def _check_splits(joined: JoinedTrees, schema: Schema) -> None:
+    positions = np.flatnonzero(joined.nodes["left"] != NO_CHILD)
+    splits, trees = joined.nodes[positions], joined.tree_of_node()[positions]
+    children = joined.node_starts[trees] + np.stack((splits["left"], splits["right"]))
+    require((children > positions) & (children < joined.node_starts[trees + 1]), "a node's child is out of place")
+    require(np.bincount(children.ravel()) <= 1, "a node has two parents")
+    require(np.isin(positions, np.append(children, joined.node_starts), kind="table"), "a split has no parent")
+    require((splits["feature"] >= 0) & (splits["feature"] < schema.feature_count), "a split's feature does not exist")
+    require((splits["default_left"] == 0) | (splits["default_left"] == 1), "a default direction is invalid")
+    require((splits["category_count"] > 0) | ~np.isnan(splits["threshold"]), "a threshold is not a number")
+    require(splits["category_count"] >= 0, "a split's categories are out of place")
+    _check_categories(joined, positions[splits["category_count"] > 0], schema)
+
+
+def _check_categories(joined: JoinedTrees, positions: np.ndarray, schema: Schema) -> None:
+    splits, trees = joined.nodes[positions], joined.tree_of_node()[positions]
+    counts, starts = splits["category_count"].astype(np.int64), splits["category_start"]
+    inside = (starts >= 0) & (starts + counts <= np.diff(joined.category_starts)[trees])
+    require(np.all(inside) and counts.sum() <= joined.categories.size, "a split's categories are out of place")
+    codes, features = joined.split_categories(positions), np.repeat(splits["feature"], counts)
+    known = np.full(schema.feature_count if positions.size else 0, CATEGORY_LIMIT, np.int32)
+    for feature, names in schema.categories.items() if positions.size else ():
+        known[feature] = min(len(names), CATEGORY_LIMIT)
+    require((codes >= 0) & (codes < known[features]), "a split's category does not exist")
+    require(np.delete(np.diff(codes), np.cumsum(counts)[:-1] - 1) > 0, "a split's categories are out of order")
