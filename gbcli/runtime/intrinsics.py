@@ -39,6 +39,11 @@ def bits_of_float(_: Any, value: Any) -> Any:
     return types.int32(types.float32), lambda _c, builder, _s, values: builder.bitcast(values[0], _INT32)
 
 
+@intrinsic
+def bits_of_double(_: Any, value: Any) -> Any:
+    return types.int64(types.float64), lambda _c, builder, _s, values: builder.bitcast(values[0], ir.IntType(64))
+
+
 @intrinsic(prefer_literal=True)
 def stack_array(_: Any, size: Any, dtype: Any) -> Any:
     """An uninitialised vector of a constant size that lives until the calling function returns."""

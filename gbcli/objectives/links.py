@@ -1,0 +1,55 @@
+"""From margins to predictions. Numba is imported only by the links that need it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+def _logistic(margin: np.ndarray, out: np.ndarray) -> None:
+    from gbcli.objectives import elementary, rowwise
+
+    rowwise.write_values(elementary.sigmoid, margin.reshape(-1), out.reshape(-1))
+
+
+def _exp(margin: np.ndarray, out: np.ndarray) -> None:
+    from gbcli.objectives import elementary, rowwise
+
+    rowwise.write_values(elementary.exp, margin.reshape(-1), out.reshape(-1))
+
+
+def _softmax(margin: np.ndarray, out: np.ndarray) -> None:
+    from gbcli.objectives import softmax
+
+    softmax.write_probabilities(margin, out)
+
+
+def _step(margin: np.ndarray, out: np.ndarray) -> None:
+    np.greater(margin, 0, out=out)
+
+
+def _sorted(margin: np.ndarray, out: np.ndarray) -> None:
+    """Quantiles that were fitted apart can cross. Few rows do, and only those are sorted."""
+    out[:] = margin
+    crossed = np.flatnonzero((margin[1:] < margin[:-1]).any(axis=0))
+    out[:, crossed] = np.sort(margin[:, crossed], axis=0)
+
+
+LINKS: dict[str, Callable[[np.ndarray, np.ndarray], None] | None] = {
+    "identity": None,
+    "logistic": _logistic,
+    "exp": _exp,
+    "softmax": _softmax,
+    "step": _step,
+    "sorted": _sorted,
+}
+
+
+def transform(link: str, margin: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Predictions for margins, both float32 (outputs, rows). The identity returns `margin` itself and ignores `out`."""
+    write = LINKS[link]
+    if write is None:
+        return margin
+    if out is None:
+        out = np.empty(margin.shape, np.float32)
+    write(np.ascontiguousarray(margin, np.float32), out)
+    return out
