@@ -39,5 +39,19 @@ class SparseBlock(NamedTuple):
         entries = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
         return SparseBlock(starts, self.features[entries], self.values[entries])
 
+    def entry_rows(self) -> np.ndarray:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.rows), np.diff(self.starts))
+
+    def row_of(self, entry: int) -> int:
+        return int(self.starts.searchsorted(entry, side="right")) - 1
+
+    def where(self, keep: np.ndarray) -> "SparseBlock":
+        """The same rows, with only the entries where the mask `keep` holds."""
+        if keep.all():
+            return self
+        entries = np.flatnonzero(keep)
+        return SparseBlock(entries.searchsorted(self.starts), self.features[entries], self.values[entries])
+
 
 Block = DenseBlock | SparseBlock

@@ -1,32 +1,71 @@
 """A whole data set, read and encoded."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gbcli.data.blocks import Block, DenseBlock
 from gbcli.data.schema import Schema
+from gbcli.data.scratch import ScratchFile, Shelved
 from gbcli.data.targets import Targets
+
+RESIDENT_BYTES = 16 << 20
+
+
+class _Spilled(NamedTuple):
+    kind: Callable[..., Block]
+    arrays: list[Shelved]
 
 
 class BlockList:
-    """The blocks of a data set in row order: all dense or all sparse, and none empty."""
+    """The blocks of a data set in row order: all dense or all sparse, and none empty.
+
+    Blocks past the first `RESIDENT_BYTES` wait in a scratch file, and each pass reads them into fresh arrays.
+    """
 
     def __init__(self, blocks: Iterable[Block] = ()) -> None:
-        self._blocks = list(blocks)
+        self._blocks: deque[Block | _Spilled] = deque()
+        self._bytes = 0
+        self._scratch = ScratchFile()
+        self.is_sparse = False
+        for block in blocks:
+            self.append(block)
+
+    def append(self, block: Block) -> None:
+        self.is_sparse = not isinstance(block, DenseBlock)
+        self._bytes += sum(array.nbytes for array in block)
+        spills = self._bytes > RESIDENT_BYTES
+        self._blocks.append(_Spilled(type(block), list(map(self._scratch.put, block))) if spills else block)
+
+    def __len__(self) -> int:
+        return len(self._blocks)
 
     def __iter__(self) -> Iterator[Block]:
-        return iter(self._blocks)
+        return map(self._fetch, self._blocks)
 
     def drain(self) -> Iterator[Block]:
         """The last pass: each block's memory is given up once it has been yielded."""
         while self._blocks:
-            yield self._blocks.pop(0)
+            yield self._fetch(self._blocks.popleft())
+        self._scratch = ScratchFile()
 
-    @property
-    def is_sparse(self) -> bool:
-        return not isinstance(self._blocks[0], DenseBlock)
+    def transform(self, function: Callable[[Any], Block]) -> None:
+        """Replace each block by `function` of it, which has arrays of the same sizes and types."""
+        for position, stored in enumerate(list(self._blocks)):
+            old = self._fetch(stored)
+            new = function(old)
+            if not isinstance(stored, _Spilled):
+                self._blocks[position] = new
+                continue
+            for shelved, before, after in zip(stored.arrays, old, new, strict=True):
+                if after is not before:
+                    self._scratch.overwrite(shelved, after)
+
+    def _fetch(self, block: Block | _Spilled) -> Block:
+        return block.kind(*map(self._scratch.get, block.arrays)) if isinstance(block, _Spilled) else block
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,19 @@ import numpy as np
 
 LabelKind = Literal["number", "binary", "classes", "bounds"]
 
+BOUNDS = ("label_lower_bound", "label_upper_bound")
+# The config keys that give a column a job other than being a feature.
+ROLES = (
+    "label",
+    *BOUNDS,
+    "weight",
+    "group",
+    "base_margin",
+    "exposure",
+    "split_by",
+    "time",
+)
+
 
 class LabelRule(NamedTuple):
     """What an objective asks of the labels. The reader enforces it, because it knows the file and the line.

@@ -1,0 +1,228 @@
+"""CSV and its relatives. PyArrow parses each chunk; one that is irregular is first rewritten as tidy CSV."""
+
+import csv
+import functools
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from gbcli.data.cells import Cells, Lines, Request, Result, Table, Words, number_slots
+from gbcli.data.chunks import CHUNK_BYTES, Chunk, join, map_chunks
+from gbcli.data.limits import MAX_LINE_BYTES
+from gbcli.data.notation import Notation
+from gbcli.data.sniffing import Dialect, Record, records
+from gbcli.runtime.errors import DataError
+from gbcli.runtime.notices import notice
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_BYTES_PER_COLUMN = 6 << 10  # in a chunk, to repay what Arrow spends on each column
+_MOST_CHUNK_BYTES = 32 << 20
+
+
+class DelimitedTable(Table):
+    def __init__(self, name: str, dialect: Dialect, chunks: Iterable[Chunk], missing: tuple[str, ...]) -> None:
+        """`chunks` start at the first row of data."""
+        self.name, self.header, self.width = name, dialect.header, dialect.width
+        self.empty_tail, self.decimal, self.sample = dialect.empty_tail, dialect.decimal, dialect.sample
+        self._delimiter = dialect.delimiter
+        self._chunks = chunks
+        self._missing = missing
+
+    def read(self, request: Request, finish: Callable[[Cells], Result]) -> Iterator[Result]:
+        parser = _Parser(self, self._delimiter, request, Notation(self.decimal, self._missing))
+
+        def work(chunk: Chunk) -> Result | None:
+            cells = parser.parse(chunk)
+            return None if cells is None else finish(cells)
+
+        size = min(max(CHUNK_BYTES // 2, self.width * _BYTES_PER_COLUMN), _MOST_CHUNK_BYTES)
+        yield from map_chunks(work, self._whole_records(size))
+        pa.default_memory_pool().release_unused()
+
+    def _whole_records(self, size: int) -> Iterator[Chunk]:
+        """Chunks of about `size` bytes or more that do not end inside a quoted cell."""
+        waiting: list[Chunk] = []
+        for chunk in self._chunks:
+            waiting.append(chunk)
+            if chunk.pauses or sum(len(part.data) for part in waiting) >= size:
+                whole, waiting = self._cut(join(waiting))
+                yield whole
+        if waiting:
+            whole, waiting = self._cut(join(waiting))
+            yield whole
+        if waiting:
+            raise self._unclosed(waiting[0])
+
+    def _cut(self, chunk: Chunk) -> tuple[Chunk, list[Chunk]]:
+        start = open_record(chunk.data, self._delimiter)
+        if start is None:
+            return chunk, []
+        whole, rest = chunk.split(start)
+        if len(rest.data) > MAX_LINE_BYTES:
+            raise self._unclosed(rest)
+        return whole, [rest]
+
+    def _unclosed(self, chunk: Chunk) -> DataError:
+        return DataError("a quote opens a cell in this row and is never closed", f"{self.name}:{chunk.first_line}")
+
+
+@functools.cache
+def _quoting_patterns(delimiter: str) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
+    mark = re.escape(delimiter)
+    cell = rf' *+(?:"(?:[^"]++|"")*+"|(?!"))[^{mark}\n]*+'
+    whole_records = re.compile(rf'(?:[^"\n]*+\n|{cell}(?:{mark}{cell})*+\n)*+'.encode())
+    # A lone quote after ordinary text closes a cell or is a stray, and so is never followed by quoted text.
+    ends_a_record = re.compile(rf'[^{mark}\n" ]"[^"\n]*+\n'.encode())
+    return whole_records, ends_a_record
+
+
+def open_record(data: bytes, delimiter: str) -> int | None:
+    """The offset of the record whose quoted cell `data` leaves open, if there is one."""
+    if b'"' not in data:
+        return None
+    whole_records, ends_a_record = _quoting_patterns(delimiter)
+    known = ends_a_record.search(data, max(0, data.rfind(b'"') - 4096))
+    matched = whole_records.match(data, known.end() if known else 0)
+    return matched.end() if matched and matched.end() < len(data) else None
+
+
+class _Parser:
+    """Turns the chunks of one file into cells. It is shared between threads."""
+
+    def __init__(self, table: Table, delimiter: str, request: Request, notation: Notation) -> None:
+        self._table, self._delimiter, self._request, self._notation = table, delimiter, request, notation
+        self._names = [str(column) for column in range(table.width)]
+        self._columns = sorted(request.columns)
+        self._text = frozenset(request.as_text).union(self._text_in_sample())
+        self._usual = self._conversion(self._text)
+        self._noticed = False
+
+    def _text_in_sample(self) -> Iterator[int]:
+        """A guess that saves time: the columns that Arrow would fail to read as numbers."""
+        for column, cells in enumerate(zip(*self._table.sample[:20], strict=False)):
+            if column in self._request.columns:
+                others = set(map(str.strip, cells)) - self._notation.missing_words
+                if not all(map(self._notation.is_plain, others)):
+                    yield column
+
+    def _conversion(self, text: frozenset[int], infer: bool = False) -> tuple[Any, list[int], np.ndarray]:
+        """Arrow's options for a table of the numeric columns and then the text columns, and where each is."""
+        numeric = [column for column in self._columns if column not in text]
+        types = {} if infer else dict.fromkeys(map(str, numeric), pa.float64())
+        options = pyarrow.csv.ConvertOptions(
+            column_types=types | dict.fromkeys(map(str, text), _TEXT),
+            include_columns=[str(column) for column in (*numeric, *sorted(text))],
+            null_values=[padding + word for word in self._notation.missing_words for padding in ("", " ")],
+            decimal_point=self._notation.mark,
+            check_utf8=False,
+        )
+        return options, sorted(text), number_slots(self._table.width, numeric)
+
+    def parse(self, chunk: Chunk) -> Cells | None:
+        data, name = chunk.data, self._table.name
+        padded_quote = b'"' in data and (f'{self._delimiter} "'.encode() in data or re.search(rb'(?m)^ +"|  "', data))
+        aligned = self._delimiter == " " and (b"  " in data or b"\n " in data or b" \n" in data or data[0] == ord(" "))
+        if not padded_quote and not aligned and self._table.width > 1:
+            cells = self._convert(data, Lines(name, range(chunk.first_line, chunk.first_line + chunk.lines)))
+            if cells is not None and not _may_have_blank_row(cells):
+                return cells
+        data, lines = self._tidy(chunk)
+        if not lines:
+            return None
+        cells = self._convert(data, Lines(name, np.array(lines)))
+        if cells is None:
+            raise DataError("cannot split the rows from here on into cells", f"{name}:{chunk.first_line}")
+        return cells
+
+    def _read(self, data: bytes, conversion: Any) -> Any:
+        reading = pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(data) + 1)
+        parsing = pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=b'"' in data)
+        return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, conversion)
+
+    def _attempts(self, data: bytes) -> Iterator[tuple[Any, list[int], np.ndarray]]:
+        """Conversions to try: the usual one, then with the text that Arrow finds in this chunk, then all as text."""
+        yield self._usual
+        inferred = self._read(data, self._conversion(self._text, infer=True)[0]).schema
+        numeric = (pa.float64(), pa.int64(), pa.null())
+        yield self._conversion(frozenset(int(field.name) for field in inferred if field.type not in numeric))
+        yield self._conversion(frozenset(self._columns))
+
+    def _convert(self, data: bytes, lines: Lines) -> Cells | None:
+        """None unless the data is one row of the right width for each of `lines`."""
+        try:
+            for options, text, slots in self._attempts(data):
+                try:
+                    table = self._read(data, options)
+                except pa.ArrowInvalid:
+                    continue
+                if table.num_rows != len(lines.numbers):
+                    return None
+                batch = table.combine_chunks().to_batches()[0]
+                count = len(self._columns) - len(text)
+                words = {column: Words.from_arrow(batch.column(count + slot)) for slot, column in enumerate(text)}
+                return Cells(lines, leading_numbers(batch, count), slots, words)
+        except pa.ArrowInvalid:
+            pass
+        return None
+
+    def _tidy(self, chunk: Chunk) -> tuple[bytes, list[int]]:
+        """The chunk with no blank rows, padding or ragged ends, and the line of each row."""
+        text, out, lines = chunk.data.decode(), io.StringIO(), []
+        writer = csv.writer(out, delimiter=self._delimiter, lineterminator="\n")
+        source_lines: list[str] = []
+        for record in records(text, self._delimiter, chunk.first_line):
+            if record.end > record.line + 1:
+                source_lines = source_lines or text.split("\n")
+                self._check_quotes(record, source_lines[record.line - chunk.first_line : record.end - chunk.first_line])
+            if any(map(str.strip, record.cells)) or self._counts_as_row(record):
+                writer.writerow(record.cells if len(record.cells) == self._table.width else self._fitted(record))
+                lines.append(record.line)
+        return out.getvalue().encode(), lines
+
+    def _counts_as_row(self, empty: Record) -> bool:
+        counts = self._request.keeps_empty_rows and len(empty.cells) == self._table.width
+        if counts and not self._noticed:
+            self._noticed = True
+            notice(f"{self._table.name}:{empty.line}: rows of empty cells are scored, with every feature missing")
+        return counts
+
+    def _check_quotes(self, record: Record, lines: list[str]) -> None:
+        """Two stray quotes would silently join the rows between them. A true closing quote ends its cell."""
+        mark = re.escape(self._delimiter)
+        cell = rf' *+(?:"(?:[^"]++|"")*+" *|"[^"\n]*+"[^{mark}\n]*+|(?!")[^{mark}\n]*+)'
+        if not re.fullmatch(rf"{cell}(?:{mark}{cell})*", "\n".join(lines)):
+            message = f'a quote opens a cell that runs on to line {record.end - 1}. In a quoted cell, write " as "".'
+            raise DataError(message, f"{self._table.name}:{record.line}")
+
+    def _fitted(self, record: Record) -> list[str]:
+        """Only empty columns at the end may come and go."""
+        cells, table = record.cells, self._table
+        if len(cells) < table.width - table.empty_tail or any(map(str.strip, cells[table.width :])):
+            raise DataError(
+                f"the {'header' if table.header else 'first row'} has {table.width} columns and this row has "
+                f"{len(cells)}, split at {self._delimiter!r}. If the row is right, check `delimiter` and `skip_rows`.",
+                f"{table.name}:{record.line}",
+            )
+        return cells[: table.width] + [""] * (table.width - len(cells))
+
+
+def leading_numbers(batch: Any, count: int) -> np.ndarray:
+    """The first `count` columns of a record batch, all float64, as (count, rows) with NaN for null."""
+    if not count:
+        return np.empty((0, batch.num_rows))
+    numeric = batch if count == batch.num_columns else batch.select(range(count))
+    return numeric.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+
+
+def _may_have_blank_row(cells: Cells) -> bool:
+    rows = np.flatnonzero(np.isnan(cells.numbers[0])) if len(cells.numbers) else np.arange(cells.rows)
+    rows = rows[np.isnan(cells.numbers[:, rows]).all(axis=0)]
+    for words in cells.words.values():
+        if rows.size:
+            rows = rows[np.array([not text.strip() for text in words.spellings])[words.codes[rows]]]
+    return bool(rows.size)

@@ -1,0 +1,76 @@
+"""Opening a source in whichever format it has."""
+
+import io
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gbcli.config.parameters import Config
+from gbcli.data import binary
+from gbcli.data.cells import SparseFile, Table
+from gbcli.data.chunks import Chunk, join, text_chunks
+from gbcli.data.sniffing import SAMPLE_LINES, Expected, is_libsvm, sniff
+from gbcli.data.sources import PARQUET_MAGIC, Source
+from gbcli.runtime.errors import DataError
+
+
+@contextmanager
+def open_data(source: Source, config: Config, expected: Expected) -> Iterator[Table | SparseFile | None]:
+    """None for a file with nothing in it. A format's libraries are imported only when it turns up."""
+    with source.open() as file:
+        if binary.is_archive(file):
+            with binary.open_binary(source, file) as opened:
+                yield opened
+        elif file.peek(4).startswith(PARQUET_MAGIC) and not file.peek(5)[4:5].isalnum():
+            from gbcli.data.parquet import ParquetTable
+
+            yield ParquetTable(source, file)
+        elif config.format == "parquet":
+            raise DataError("this is not a Parquet file", source.name)
+        else:
+            yield _open_text(source, file, config, expected)
+
+
+def _open_text(
+    source: Source, file: io.BufferedReader, config: Config, expected: Expected
+) -> Table | SparseFile | None:
+    chunks = _from_line(text_chunks(source, file, config.encoding), (config.skip_rows or 0) + 1)
+    missing, dialect = config.missing, None
+    for top in _growing_top(chunks):
+        if config.format == "libsvm" or (config.format is None and not config.delimiter and is_libsvm(top, expected)):
+            from gbcli.data.libsvm import LibsvmFile
+
+            return LibsvmFile(source.name, itertools.chain([top], chunks), missing)
+        dialect = sniff(top, source.name, config, expected)
+        if not top.pauses or (dialect and dialect.sample):
+            break
+    if dialect is None:
+        return None
+    from gbcli.data.delimited import DelimitedTable
+
+    if dialect.table_line:
+        source.notice(f"the table starts on line {dialect.table_line}; skip_rows sets what is skipped above it")
+    if dialect.decimal == "," and not config.given("decimal"):
+        source.notice("numbers have a decimal comma")
+    return DelimitedTable(source.name, dialect, _from_line(itertools.chain([top], chunks), dialect.data_line), missing)
+
+
+def _growing_top(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The start of the text, once it has enough lines to judge by, and before that whenever a pipe pauses."""
+    parts: list[Chunk] = []
+    for chunk in chunks:
+        if parts or chunk.data.strip():
+            parts.append(chunk)
+            if chunk.pauses or sum(part.lines for part in parts) >= SAMPLE_LINES:
+                yield join(parts)
+    if parts:
+        yield join(parts)
+
+
+def _from_line(chunks: Iterator[Chunk], line: int) -> Iterator[Chunk]:
+    for chunk in chunks:
+        if chunk.first_line >= line:
+            yield chunk
+        elif chunk.first_line + chunk.lines > line:
+            rest = chunk.data.split(b"\n", line - chunk.first_line)[-1]
+            yield Chunk(rest, line, chunk.first_line + chunk.lines - line, chunk.pauses)

@@ -1,0 +1,228 @@
+"""Reading a whole data set: for training, which settles a schema, or under the schema of a model."""
+
+import functools
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
+from gbcli.config.parameters import Config
+from gbcli.data.cells import SparseFile, Table
+from gbcli.data.columns import NOT_READ, Columns, expectation, listing, matched_layout, training_layout
+from gbcli.data.dataset import BlockList, Dataset
+from gbcli.data.encoding import FeatureColumns
+from gbcli.data.formats import open_data
+from gbcli.data.gathering import Gathering
+from gbcli.data.indexing import IndexSurvey
+from gbcli.data.labels import Labels
+from gbcli.data.notation import fold
+from gbcli.data.numeric import NotANumber
+from gbcli.data.pieces import Reading, sparse_pieces, table_notation, table_pieces, with_schema, with_settings
+from gbcli.data.schema import Layout, Schema
+from gbcli.data.settled import SettledReader, missing_margin, require_roles
+from gbcli.data.sources import Progress, Source, find_sources
+from gbcli.data.survey import ReadAgain, Survey
+from gbcli.data.targets import BOUNDS, ROLES, LabelRule
+from gbcli.runtime.errors import ConfigError, DataError
+from gbcli.runtime.notices import notice
+
+
+def load_training_set(
+    config: Config, rule: LabelRule | None, progress: Progress | None = None, base: Schema | None = None
+) -> Dataset:
+    """Without a `rule`, the labels decide their kind. `base` is the schema of a model to add rounds to."""
+    if not config.data:
+        raise ConfigError("there is no training data; name it, as in data=train.csv")
+    sources = find_sources(config.data, progress, repeatable=True)
+    kind = base.label_kind if base else rule and rule.kind
+    if kind is None and config.label is None and (config.label_lower_bound is not None):
+        kind = "bounds"
+    roles = [role for role in ROLES if role not in (["label"] if kind == "bounds" else BOUNDS)]
+    found = survey_sources(sources, Reading(config, roles, kind), base)
+    return found.dataset(rule, base)
+
+
+def load_labelled_set(
+    paths: Iterable[str], config: Config, schema: Schema, rule: LabelRule | None, progress: Progress | None = None
+) -> Dataset:
+    """Rows with their labels, in the layout and with the codes of `schema`."""
+    sources = find_sources(paths, progress, repeatable=True)
+    labels = BOUNDS if schema.label_kind == "bounds" else ("label",)
+    reading = Reading(config, (*labels, "weight", "group", "base_margin", "exposure"), schema.label_kind)
+    found = _with_decimal_retry(reading, lambda reading: _read_settled(sources, reading, schema))
+    if schema.weighted and not found.gathering.has("weight"):
+        notice(f"{found.name} has no weights, so its rows count equally")
+    return replace(found.dataset(rule, schema), schema=schema)
+
+
+class Found:
+    """The features of a data set, encoded, and the rest of its rows as they were read."""
+
+    def __init__(self, sources: list[Source], config: Config, gathering: Gathering) -> None:
+        self.name = sources[0].name + (" and the other shards" if len(sources) > 1 else "")
+        self.config, self.gathering = config, gathering
+        self.schema, self.blocks = Schema(0), BlockList()
+        self.label_is_categorical = False
+
+    def require_rows(self) -> None:
+        if not self.gathering.rows:
+            raise DataError("no row has a label" if self.gathering.dropped else "there are no rows of data", self.name)
+
+    def dataset(self, rule: LabelRule | None, trained: Schema | None) -> Dataset:
+        gathering, upper = self.gathering, None
+        if gathering.dropped:
+            notice(f"{self.name}: dropped {gathering.dropped:,} row{'s' * (gathering.dropped > 1)} without a label")
+        if gathering.has(BOUNDS[0]):
+            lower, upper = gathering.bounds(rule)
+            labels = Labels(lower, "bounds")
+        elif trained is None:
+            labels = gathering.label_column().for_training(rule, self.config, self.label_is_categorical)
+        else:
+            labels = gathering.label_column().as_trained(trained, rule)
+        targets = gathering.targets(labels.values, upper, (self.config.objective or "").startswith("rank:"))
+        margins = 0 if targets.base_margin is None else len(targets.base_margin)
+        if trained is not None and trained.base_margins and not margins:
+            raise missing_margin(trained, self.name)
+        weighted = targets.weight is not None
+        schema = replace(
+            self.schema, label_kind=labels.kind, classes=labels.classes, weighted=weighted, base_margins=margins
+        )
+        return Dataset(schema, self.blocks, targets)
+
+
+def _with_decimal_retry(reading: Reading, read: Callable[[Reading], Found]) -> Found:
+    """The first number with a decimal mark may come far down a file."""
+    try:
+        return read(reading)
+    except NotANumber as error:
+        if error.decimal is None:
+            raise
+        reading = reading._replace(config=replace(reading.config, decimal=error.decimal))
+    return read(reading)
+
+
+def _read_settled(sources: list[Source], reading: Reading, schema: Schema) -> Found:
+    found = Found(sources, reading.config, Gathering(reading.roles))
+    found.schema, reader = schema, SettledReader(schema, reading)
+    for source in sources:
+        for piece in reader.pieces(source):
+            found.gathering.add(piece)
+            for block in piece.features.blocks if piece.features else ():
+                found.blocks.append(block)
+        found.gathering.end_file(source)
+    found.require_rows()
+    reader.encoder.report_unseen(found.gathering.rows, found.name)
+    return found
+
+
+def survey_sources(sources: list[Source], reading: Reading, base: Schema | None = None) -> Found:
+    """Read the features and learn their schema. Rarely, that takes a second pass."""
+
+    def read(reading: Reading) -> Found:
+        spelled: set[int] = set()
+        while True:
+            try:
+                return _Pass(sources, reading, base, spelled).run()
+            except ReadAgain as again:
+                spelled.update(again.features)
+            except _OtherFormat:
+                assert base is not None
+                return _read_settled(sources, reading, base)
+
+    return _with_decimal_retry(reading, read)
+
+
+class _OtherFormat(Exception):
+    """A model of a table is given LibSVM to go on from, or the reverse, so its schema cannot grow."""
+
+
+class _Pass:
+    """One reading of the training shards. The first that is not empty sets the format and the columns."""
+
+    def __init__(self, sources: list[Source], reading: Reading, base: Schema | None, spelled: Collection[int]) -> None:
+        self._sources, self._base, self._spelled = sources, base, spelled
+        self._reading = reading._replace(config=with_schema(reading.config, base)) if base else reading
+        self._found = Found(sources, reading.config, Gathering(reading.roles))
+        self._survey: Survey | IndexSurvey | None = None
+
+    def run(self) -> Found:
+        found = self._found
+        for source in self._sources:
+            expected = expectation(self._reading.config, self._survey.schema if self._survey else self._base)
+            with open_data(source, self._reading.config, expected) as file:
+                if file is not None:
+                    self._read(file)
+            found.gathering.end_file(source)
+        found.require_rows()
+        assert self._survey is not None
+        found.schema, found.blocks = self._survey.finish()
+        if not found.schema.feature_count:
+            hint = "" if isinstance(self._survey, IndexSurvey) else "; check `delimiter`, `ignore` and `categorical`"
+            raise DataError(f"there are no features{hint}", found.name)
+        return found
+
+    def _read(self, file: Table | SparseFile) -> None:
+        if self._survey is None:
+            self._reading = self._reading._replace(config=with_settings(self._reading.config, file))
+            self._found.config = self._reading.config
+        if self._base is not None and isinstance(file, Table) != (self._base.indices is None):
+            raise _OtherFormat
+        if isinstance(file, Table) and not isinstance(self._survey, IndexSurvey):
+            self._read_table(file, self._survey)
+        elif isinstance(file, SparseFile) and not isinstance(self._survey, Survey):
+            self._read_sparse(file, self._survey or IndexSurvey(self._reading.config, self._base))
+        else:
+            raise DataError("the shards must be all tables or all LibSVM", file.name)
+
+    def _read_sparse(self, file: SparseFile, survey: IndexSurvey) -> None:
+        if self._reading.label_kind == "bounds":
+            raise DataError("LibSVM cannot hold survival bounds; use a table", file.name)
+        self._survey = survey
+        for piece in sparse_pieces(file, self._reading, survey.examine):
+            self._found.gathering.add(piece)
+            if piece.features is not None:
+                survey.add(piece.features)
+
+    def _read_table(self, table: Table, survey: Survey | None) -> None:
+        reading, base = self._reading, self._base
+        if survey is None and base is None:
+            layout = training_layout(table, reading.config, _label_roles(reading))
+            survey = Survey(self._first_schema(table, layout), self._found.name, False, self._spelled)
+        else:
+            survey = survey or Survey(base or Schema(0), self._found.name, True, self._spelled)
+            layout = matched_layout(table, replace(survey.schema, empty_features=()), reading.config, reading.roles)
+            require_roles(layout, survey.schema, reading, table)
+            if base is None:
+                _refuse_more_columns(table, survey.schema)
+        self._survey = survey
+        features = FeatureColumns(layout, table_notation(table, reading.config, base))
+        as_text = {layout.features[feature] for feature in survey.spelled} - {NOT_READ}
+        examine = functools.partial(survey.examine, features=features)
+        for piece in table_pieces(table, layout, features.notation, reading, as_text, examine):
+            self._found.gathering.add(piece)
+            if piece.features is not None:
+                survey.add(piece.features, piece.lines, piece.notation)
+
+    def _first_schema(self, table: Table, layout: Layout) -> Schema:
+        config, header = self._reading.config, layout.header
+        categorical = set(Columns(table).given(config, "categorical"))
+        labels = layout.roles.get("label", ())
+        self._found.label_is_categorical = bool(categorical.intersection(labels))
+        return Schema(
+            len(layout.features),
+            names=header and tuple(header[column] or f"f{column}" for column in layout.features),
+            categories={feature: () for feature, column in enumerate(layout.features) if column in categorical},
+            label_name=header[labels[0]] if header and labels else None,
+            layout=layout,
+            missing=config.missing,
+        )
+
+
+def _label_roles(reading: Reading) -> list[str]:
+    return [role for role in ("label", *BOUNDS) if role in reading.roles]
+
+
+def _refuse_more_columns(table: Table, schema: Schema) -> None:
+    """Which shard comes first must not decide what the features are."""
+    if table.header and schema.layout and schema.layout.header:
+        known = set(map(fold, schema.layout.header)) | {""}
+        if more := [name for name in table.header if fold(name) not in known]:
+            raise DataError(f"this shard has columns that the first lacks: {listing(more)}", table.name)

@@ -1,0 +1,146 @@
+"""What the text of a cell means: nothing, a number or a word."""
+
+import datetime
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+MISSING_WORDS = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL", "?")
+
+Key = int | float | str  # what makes two cells the same category or class
+
+_FLAGS = {"true": 1, "false": 0}
+_NOT_FINITE = re.compile(r"[+-]?(?:inf|infinity)|[+-]nan", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:[T ]\d\d.*)?")
+_TIME = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_CURRENCY = "[$€£¥₹₩₽]"
+
+
+def plain_pattern(mark: str) -> str:
+    """A number as programs write it. Python and Arrow read the pattern alike."""
+    return rf"[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+
+
+def _decorated(mark: str, separators: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?P<separator>[{separators}])\d{{3}}(?:(?P=separator)\d{{3}})*"
+    return re.compile(
+        rf"(?P<sign>[+-]?)(?:{_CURRENCY} ?(?P<late_sign>-?))?(?P<whole>{whole})(?:[{mark}](?P<fraction>\d+))?"
+        rf"(?: ?(?:{_CURRENCY}|(?P<percent>%)))?"
+    )
+
+
+_PLAIN = {mark: re.compile(plain_pattern(mark)) for mark in ".,"}
+_DECORATED = {".": _decorated(".", ", '"), ",": _decorated(",", ". '"), None: _decorated(".", " '")}
+
+
+def clean(text: str) -> str:
+    """Without padding, with composed accents and ordinary spaces."""
+    if not text.isascii():
+        text = re.sub("[\xa0\u2009\u202f]", " ", unicodedata.normalize("NFC", text))
+    return text.strip()
+
+
+def fold(name: str) -> str:
+    return clean(name).casefold()
+
+
+def quote(text: str) -> str:
+    """A cell, for a message."""
+    return f"'{text[:57]}...'" if len(text) > 60 else f"'{text}'"
+
+
+def sort_order(key: Key) -> tuple[bool, Key]:
+    """Numbers by value, then words."""
+    return isinstance(key, str), key
+
+
+def spell(number: np.floating) -> str:
+    """The shortest text that reads back as `number` in its own precision."""
+    return "" if np.isnan(number) else str(int(number)) if float(number).is_integer() else str(number)
+
+
+@dataclass(frozen=True)
+class Notation:
+    """While `decimal` is unknown a point is decimal, and `1,234`, which could be either number, is a word."""
+
+    decimal: str | None = "."
+    missing: tuple[str, ...] = ()
+
+    @property
+    def mark(self) -> str:
+        return self.decimal or "."
+
+    @cached_property
+    def missing_words(self) -> frozenset[str]:
+        words = (clean(word) for word in self.missing)
+        return frozenset(MISSING_WORDS).union(word for word in words if not _PLAIN["."].fullmatch(word))
+
+    @cached_property
+    def missing_numbers(self) -> np.ndarray:
+        """They match by value, in float32."""
+        return to_float32(np.array([float(word) for word in self.missing if _PLAIN["."].fullmatch(clean(word))]))
+
+    def is_plain(self, text: str) -> bool:
+        return _PLAIN[self.mark].fullmatch(text) is not None
+
+    def number(self, text: str) -> float | None:
+        """NaN for a missing word, and None for any other word. Dates and times are seconds, since 1970 in UTC."""
+        text = clean(text)
+        if text in self.missing_words:
+            return math.nan
+        if text[0].isalpha():
+            return math.inf if _NOT_FINITE.fullmatch(text) else _FLAGS.get(text.lower())
+        text = text.replace("\u2212", "-")
+        if self.is_plain(text) or _NOT_FINITE.fullmatch(text):
+            return float(text.replace(",", "."))
+        if parts := _DECORATED[self.decimal].fullmatch(text):
+            sign = "-" if "-" in (parts["sign"], parts["late_sign"]) else ""
+            whole = re.sub(r"\D", "", parts["whole"])
+            return float(f"{sign}{whole}.{parts['fraction'] or 0}e{-2 if parts['percent'] else 0}")
+        return _seconds(text)
+
+    def key(self, text: str) -> Key | None:
+        """None for a missing value. Plain numbers match by value, whole ones at any length."""
+        text = clean(text)
+        if text in self.missing_words:
+            return None
+        if self.is_plain(text) and math.isfinite(value := float(text.replace(",", "."))):
+            return int(text) if len(text) < 400 and text.lstrip("+-").isdecimal() else value
+        return _FLAGS.get(text.lower(), text)
+
+    def feature_key(self, text: str) -> Key | None:
+        key = self.key(text)
+        if self.missing_numbers.size and isinstance(key, int | float):
+            return None if to_float32(np.array(float(key))) in self.missing_numbers else key
+        return key
+
+
+POINT, COMMA = Notation("."), Notation(",")
+
+
+def implied_decimal(text: str) -> str | None:
+    """The decimal mark, if `text` is a number with one of them and not with the other."""
+    with_point, with_comma = POINT.number(text) is not None, COMMA.number(text) is not None
+    return None if with_point == with_comma else "." if with_point else ","
+
+
+def _seconds(text: str) -> float | None:
+    if parts := _TIME.fullmatch(text):
+        return int(parts[1]) * 3600 + int(parts[2]) * 60 + float(parts[3] or 0)
+    if not _DATE.fullmatch(text):
+        return None
+    try:
+        moment = datetime.datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC"))
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+
+
+def to_float32(numbers: np.ndarray) -> np.ndarray:
+    """A value beyond float32 becomes infinite."""
+    with np.errstate(over="ignore"):
+        return numbers.astype(np.float32, order="C")

@@ -1,0 +1,234 @@
+"""Working out from its first lines how a text file is laid out: format, separator, title, header and decimal mark."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gbcli.config.parameters import Config
+from gbcli.data.chunks import Chunk
+from gbcli.data.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from gbcli.data.notation import COMMA, POINT, clean, fold, implied_decimal, quote
+from gbcli.runtime.errors import DataError
+
+SAMPLE_LINES = 5  # at least, where the file has them
+
+_SAMPLE_BYTES = 32 << 10
+_SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less likely to be part of a value
+_MOST_TITLE_ROWS = 50
+
+csv.field_size_limit(MAX_LINE_BYTES)
+
+
+class Expected(NamedTuple):
+    """What is known of a file before it is opened."""
+
+    names: frozenset[str] = frozenset()  # folded; a row that has them is the header
+    values: frozenset[str] = frozenset()  # categories; a row that has them is data
+    sparse: bool = True  # how to take lines that each hold one number
+
+
+class Record(NamedTuple):
+    line: int
+    end: int  # the line after it
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(1 for cell in self.cells if cell.strip())
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    header: tuple[str, ...] | None
+    width: int
+    empty_tail: int
+    decimal: str | None
+    data_line: int  # the first line after the title and the header
+    table_line: int  # where the table starts below a title, or 0
+    sample: list[list[str]]
+
+
+def records(text: str, delimiter: str, first_line: int) -> Iterator[Record]:
+    """Every record but those on blank lines. Padding before a quote is allowed, and a run of spaces separates once."""
+    reader = csv.reader(io.StringIO(text, newline="\n"), delimiter=delimiter, skipinitialspace=True)
+    line = first_line
+    for cells in reader:
+        end = first_line + reader.line_num
+        if delimiter == " " and cells and not cells[-1]:
+            cells.pop()
+        if len(cells) > 1 or (cells and cells[0].strip()):
+            yield Record(line, end, cells)
+        line = end
+
+
+def _top(chunk: Chunk) -> str:
+    end = 0
+    for _ in range(min(SAMPLE_LINES, chunk.lines)):
+        end = chunk.data.index(b"\n", end) + 1
+    return chunk.data[: max(end, chunk.data.rfind(b"\n", 0, _SAMPLE_BYTES) + 1)].decode()
+
+
+def is_libsvm(chunk: Chunk, expected: Expected) -> bool:
+    lines = [tokens[:20] for line in _top(chunk).split("\n") if (tokens := line.partition("#")[0].split(None, 20))]
+    if not lines:
+        return False
+    starts_with_number = POINT.is_plain(lines[0][0].partition(":")[0])
+    pairs = [re.fullmatch(r"(qid|-?\d+):[^:;]*", token) is not None for tokens in lines for token in tokens[1:]]
+    if not pairs:
+        return starts_with_number and (expected.sparse or lines[0][0].count(":") == 1) and "," not in lines[0][0]
+    if starts_with_number:
+        return 2 * sum(pairs) >= len(pairs)
+    return all(pairs) and not re.search(r"[,;]|\d[-/.]\d", lines[0][0])
+
+
+def sniff(chunk: Chunk, name: str, config: Config, expected: Expected) -> Dialect | None:
+    """None if the chunk has no record."""
+    text, first_line, delimiter = _top(chunk), chunk.first_line, config.delimiter
+    if "\0" in text.partition("\n")[0]:
+        raise DataError("not UTF-8 text. If it is text, name its encoding, as in encoding=utf-16-le.", name)
+    if declared := re.match(r'"?sep=([^\n"])"?[,;\t]*\n', text, re.IGNORECASE):
+        text, first_line, delimiter = text[declared.end() :], first_line + 1, delimiter or declared[1]
+    if max(line.count(mark) for line in text.split("\n") for mark in delimiter or _SEPARATORS) >= MAX_COLUMNS:
+        raise DataError(f"more than the limit of {MAX_COLUMNS:,} columns", name)
+    if delimiter is None or not delimiter.isascii():
+        present = [mark for mark in _SEPARATORS if mark in text and mark != config.decimal]
+        fits = {mark: _fit(text, mark, expected) for mark in present}
+        delimiter = max(fits, key=fits.__getitem__) if any(fits.values()) else ";" if config.decimal == "," else ","
+    found = list(records(text, delimiter, first_line))
+    if not found:
+        return None
+    rows = [record for record in found if record.filled] or found
+    title = 0 if config.skip_rows is not None else _title_rows(rows, config.header, expected)
+    first, below = rows[title], [record.cells for record in rows[title + 1 :]]
+    has_header = config.header if config.header is not None else _is_header(first, below, expected, name)
+    header = _names(first.cells, below) if has_header else None
+    data_line = first.end if has_header else first.line if title else first_line
+    sample = [record.cells for record in found if record.line >= data_line]
+    width = len(header or first.cells)
+    used = max(_extent(cells[:width]) for cells in [header or (), *sample])
+    decimal = config.decimal or _decimal(sample, delimiter, name)
+    return Dialect(delimiter, header, width, width - used, decimal, data_line, title and first.line, sample)
+
+
+def _extent(cells: Sequence[str]) -> int:
+    return next((size for size in range(len(cells), 0, -1) if cells[size - 1].strip()), 0)
+
+
+def _is_word(cell: str) -> bool:
+    return POINT.number(cell) is None and COMMA.number(cell) is None
+
+
+def _is_number(cell: str) -> bool:
+    return not _is_word(cell) and clean(cell) not in POINT.missing_words
+
+
+def _usual_width(rows: Sequence[Record]) -> int:
+    return Counter(len(record.cells) for record in reversed(rows)).most_common(1)[0][0]
+
+
+def _named(record: Record, expected: Expected) -> int:
+    return len(expected.names.intersection(map(fold, record.cells))) if expected.names else 0
+
+
+def _fit(text: str, delimiter: str, expected: Expected) -> float:
+    """How well a separator explains the text: rows of one width, cells that are numbers, and the expected names."""
+    rows = list(itertools.islice(records(text, delimiter, 1), 200))
+    if not rows or (width := _usual_width(rows)) == 1:
+        return 0.0
+    cells = [cell for record in rows[-10:] for cell in record.cells[:50]]
+    numbers = sum(map(_is_number, cells)) / len(cells)
+    even = sum(len(record.cells) == width for record in rows) / len(rows)
+    named = any(len(record.cells) > 1 and _named(record, expected) for record in rows[:_MOST_TITLE_ROWS])
+    if len(rows[0].cells) == 1 and _named(rows[0], expected) and not named:
+        return 0.0  # one column, whose cells contain the separator
+    return 2 * even + numbers + named - 0.1 * (delimiter == " ")
+
+
+def _title_rows(rows: list[Record], has_header: bool | None, expected: Expected) -> int:
+    """How many records precede the table. None is taken for a title that could be a row of data."""
+    width, top = _usual_width(rows), rows[:_MOST_TITLE_ROWS]
+    for position, record in enumerate(top if has_header is not False else ()):
+        fuller = position + 1 < len(rows) and _named(rows[position + 1], expected) > _named(record, expected)
+        if _named(record, expected) and 2 * record.filled > _extent(rows[-1].cells) and not fuller:
+            return position if any(map(_is_word, record.cells)) and _could_be_titles(top[:position], record) else 0
+
+    def is_title(record: Record) -> bool:
+        if record.cells[0].startswith("#") and len(record.cells) != width:
+            return True
+        is_short = record.filled <= max(1, _extent(rows[-1].cells) // 2) and width > 1
+        return is_short and any(map(_is_word, record.cells))
+
+    count = sum(1 for _ in itertools.takewhile(is_title, top))
+    if count in (0, len(top)):
+        return 0
+    if has_header is not False and all(_is_word(cell) for cell in rows[count].cells if cell.strip()):
+        return count if len(rows[0].cells) != width or any(map(_is_number, rows[-1].cells)) else 0
+    return count if all(len(record.cells) == 1 or record.cells[0].startswith("#") for record in top[:count]) else 0
+
+
+def _could_be_titles(above: Sequence[Record], header: Record) -> bool:
+    return not any(
+        record.filled >= header.filled and any(map(_is_number, record.cells)) and header.filled > 2 for record in above
+    )
+
+
+def _is_header(first: Record, below: list[list[str]], expected: Expected, name: str) -> bool:
+    cells = [clean(cell) for cell in first.cells]
+    words = [position for position, cell in enumerate(cells) if _is_word(cell)]
+    numbers = sum(map(_is_number, cells))
+    named = _named(first, expected)
+    if any(fold(cells[position]) in expected.names - expected.values for position in words):
+        return True
+    if named > 1 and named == len(expected.names):
+        return True
+    counts_up = len(cells) > 3 and cells[1:] in ([str(n + start) for n in range(len(cells) - 1)] for start in (0, 1))
+    if counts_up and cells[0] in ("", "0") and any("." in cell for row in below for cell in row):
+        raise _unclear(first, name)
+
+    def column(position: int) -> list[str]:
+        return [clean(row[position]) for row in below[:100] if position < len(row)]
+
+    def is_numeric(position: int) -> bool:
+        return sum(map(_is_number, column(position))) > sum(map(_is_word, column(position)))
+
+    if any(is_numeric(position) and not re.match(r"[-+.]?\d[\d.,]*$", cells[position]) for position in words):
+        if numbers >= len(words):
+            raise _unclear(first, name)
+        return True
+    recurs = any(fold(cells[position]) in expected.values or cells[position] in column(position) for position in words)
+    return bool(words) and not numbers and not recurs
+
+
+def _unclear(first: Record, name: str) -> DataError:
+    shown = quote(", ".join(first.cells[:12]))
+    return DataError(f"{shown} could be column names or data. Set header=true or header=false.", f"{name}:{first.line}")
+
+
+def _names(cells: list[str], below: list[list[str]]) -> tuple[str, ...]:
+    names = [clean(cell) for cell in cells]
+    names[0] = names[0].removeprefix("# ") if len(names) > 1 and not names[0].startswith("# of") else names[0]
+    if names[0] == "#" and below and all(len(row) == len(names) - 1 for row in below):
+        return tuple(names[1:])  # NumPy's comment sign, set off by the separator
+    numbered = all(len(row) == len(names) + 1 and row[0] == str(number) for number, row in enumerate(below, 1))
+    if numbered and any(row[-1].strip() for row in below):
+        return ("", *names)  # R gives its row numbers no place in the header
+    return tuple(names)
+
+
+def _decimal(sample: list[list[str]], delimiter: str, name: str) -> str | None:
+    marked = dict.fromkeys(cell for row in sample for cell in row if "." in cell or "," in cell)
+    votes = Counter(map(implied_decimal, itertools.islice(marked, 500)))
+    if votes["."] and (delimiter == "," or votes["."] >= votes[","]):
+        return "."
+    if votes[","]:
+        return ","
+    for column in zip(*sample, strict=False) if delimiter == ";" else ():
+        grouped = [cell for cell in column if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell)]
+        if grouped and any(re.fullmatch(r"-?\d{3}", cell) for cell in column):
+            message = f"the point in {quote(grouped[0])} could mark decimals or thousands. Set decimal=. or decimal=,"
+            raise DataError(message, name)
+    return None

@@ -1,0 +1,66 @@
+"""The distinct values of a text column, gathered from runs of rows in any order."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from gbcli.data.cells import Words
+from gbcli.data.notation import Key, clean, sort_order
+
+KeyOf = Callable[[str], Key | None]
+
+UNKNOWN = -1
+
+
+class Vocabulary:
+    """Numbers each spelling as it is first seen, and counts its rows."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+        self._counts = np.zeros(0, np.int64)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @property
+    def spellings(self) -> list[str]:
+        return list(self._numbers)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self._counts[: len(self)]
+
+    def add(self, words: Words) -> np.ndarray:
+        """The number of each of `words.spellings`."""
+        known = self._numbers
+        numbers = np.array([known.setdefault(text, len(known)) for text in words.spellings], np.int32)
+        if len(known) > self._counts.size:
+            self._counts = np.concatenate((self._counts, np.zeros(len(known), np.int64)))
+        np.add.at(self._counts, numbers, np.bincount(words.codes, minlength=numbers.size))
+        return numbers
+
+
+def merge_words(parts: Iterable[Words]) -> tuple[Words, np.ndarray]:
+    """One column from its runs, and the rows with each spelling."""
+    vocabulary = Vocabulary()
+    codes = np.concatenate([vocabulary.add(part)[part.codes] for part in parts])
+    return Words(codes, vocabulary.spellings), vocabulary.counts
+
+
+def distinct_values(spellings: Iterable[str], key_of: KeyOf) -> dict[Key, str]:
+    """Each value that is not missing with its shortest spelling, in sorted order."""
+    shortest: dict[Key, str] = {}
+    for text in sorted(map(clean, spellings), key=lambda text: (len(text), text)):
+        if (key := key_of(text)) is not None:
+            shortest.setdefault(key, text)
+    return {key: shortest[key] for key in sorted(shortest, key=sort_order)}
+
+
+def codes_by_key(values: Sequence[str], key_of: KeyOf) -> dict[Key | None, float]:
+    """For looking up cells among known categories or classes. A missing cell has the code NaN."""
+    return {key_of(text): float(code) for code, text in enumerate(values)} | {None: np.nan}
+
+
+def look_up(spellings: Iterable[str], codes: dict[Key | None, float], key_of: KeyOf) -> np.ndarray:
+    """The float32 code of each spelling, or `UNKNOWN`."""
+    return np.array([codes.get(key_of(text), UNKNOWN) for text in spellings], np.float32)
