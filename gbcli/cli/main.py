@@ -15,6 +15,9 @@ from gbcli.runtime.errors import GbcliError
 # Each is a module of this package that defines `command`.
 COMMANDS = (
     "train",
+    "convert",
+    "init",
+    "info",
     "params",
 )
 INTERRUPTED = 130

@@ -14,7 +14,7 @@ NOT_READ = -1  # in place of the column of a feature that had no values in train
 
 Reference = str | int
 
-_USUAL_LABELS = ("label", "target", "class", "y")
+USUAL_LABELS = ("label", "target", "class", "y")
 
 
 def listing(names: Sequence[str], most: int = 20) -> str:
@@ -199,7 +199,7 @@ def _by_index(
         rest = tuple(column for column in rest if column not in map(columns.find, kept))
     if not roles["label"] and rest:
         if table.header:
-            roles["label"] = tuple(column for column in rest if fold(table.header[column]) in _USUAL_LABELS)[:1]
+            roles["label"] = tuple(column for column in rest if fold(table.header[column]) in USUAL_LABELS)[:1]
         elif labelled or (len(rest) == needed + 1 and schema.layout is None):
             roles["label"] = rest[:1]
         rest = tuple(column for column in rest if column not in roles["label"])

@@ -20,8 +20,8 @@ from gbcli.data.schema import Layout, Schema
 from gbcli.data.settled import SettledReader, missing_margin, require_roles
 from gbcli.data.sources import Progress, Source, find_sources
 from gbcli.data.survey import ReadAgain, Survey
-from gbcli.data.targets import BOUNDS, ROLES, LabelRule
-from gbcli.runtime.errors import ConfigError, DataError
+from gbcli.data.targets import BOUNDS, ROLES, LabelKind, LabelRule
+from gbcli.runtime.errors import DataError
 from gbcli.runtime.notices import notice
 
 
@@ -29,15 +29,15 @@ def load_training_set(
     config: Config, rule: LabelRule | None, progress: Progress | None = None, base: Schema | None = None
 ) -> Dataset:
     """Without a `rule`, the labels decide their kind. `base` is the schema of a model to add rounds to."""
-    if not config.data:
-        raise ConfigError("there is no training data; name it, as in data=train.csv")
     sources = find_sources(config.data, progress, repeatable=True)
-    kind = base.label_kind if base else rule and rule.kind
-    if kind is None and config.label is None and (config.label_lower_bound is not None):
+    reading = training_reading(config, base.label_kind if base else rule and rule.kind)
+    return survey_sources(sources, reading, base).dataset(rule, base)
+
+
+def training_reading(config: Config, kind: LabelKind | None) -> Reading:
+    if kind is None and config.label is None and config.label_lower_bound is not None:
         kind = "bounds"
-    roles = [role for role in ROLES if role not in (["label"] if kind == "bounds" else BOUNDS)]
-    found = survey_sources(sources, Reading(config, roles, kind), base)
-    return found.dataset(rule, base)
+    return Reading(config, [role for role in ROLES if role not in (["label"] if kind == "bounds" else BOUNDS)], kind)
 
 
 def load_labelled_set(
@@ -66,10 +66,13 @@ class Found:
         if not self.gathering.rows:
             raise DataError("no row has a label" if self.gathering.dropped else "there are no rows of data", self.name)
 
+    def report_dropped(self) -> None:
+        if count := self.gathering.dropped:
+            notice(f"{self.name}: dropped {count:,} row{'s' * (count > 1)} without a label")
+
     def dataset(self, rule: LabelRule | None, trained: Schema | None) -> Dataset:
         gathering, upper = self.gathering, None
-        if gathering.dropped:
-            notice(f"{self.name}: dropped {gathering.dropped:,} row{'s' * (gathering.dropped > 1)} without a label")
+        self.report_dropped()
         if gathering.has(BOUNDS[0]):
             lower, upper = gathering.bounds(rule)
             labels = Labels(lower, "bounds")
@@ -161,7 +164,9 @@ class _Pass:
 
     def _read(self, file: Table | SparseFile) -> None:
         if self._survey is None:
-            self._reading = self._reading._replace(config=with_settings(self._reading.config, file))
+            config = with_settings(self._reading.config, file)
+            is_open = self._reading.label_kind is None and "label" in self._reading.roles
+            self._reading = training_reading(config, None) if is_open else self._reading._replace(config=config)
             self._found.config = self._reading.config
         if self._base is not None and isinstance(file, Table) != (self._base.indices is None):
             raise _OtherFormat

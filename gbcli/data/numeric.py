@@ -53,6 +53,14 @@ def strict_numbers(column: Column, what: str, lines: Lines, notation: Notation) 
     return values[column.codes]
 
 
+def numbers_if_all(words: Words, notation: Notation) -> np.ndarray | None:
+    """A number or NaN for each row, or None if any is a word."""
+    if any(notation.number(text) is None for text in words.spellings[:8]):
+        return None
+    values, is_word = words.read(notation)
+    return None if is_word.any() else values[words.codes]
+
+
 def checked_float32(numbers: np.ndarray, what: str, lines: Lines) -> np.ndarray:
     narrowed = to_float32(numbers)
     if (infinite := np.isinf(narrowed)).any():

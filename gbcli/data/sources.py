@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from gbcli.data.scratch import ScratchFile
 from gbcli.runtime.archive import ZIP_MAGIC
-from gbcli.runtime.errors import DataError
+from gbcli.runtime.errors import ConfigError, DataError
 from gbcli.runtime.notices import notice
 
 Progress = Callable[[int, int | None], None]
@@ -132,6 +132,8 @@ class Source:
 
 def find_sources(paths: Iterable[str], progress: Progress | None = None, repeatable: bool = False) -> list[Source]:
     sources = [Source(path, repeatable) for path in expand(paths)]
+    if not sources:
+        raise ConfigError("there is no data; name it, as in data=train.csv")
     if progress is not None:
         sizes = [source.size or 0 for source in sources]
         total, before = sum(sizes) or None, 0

@@ -16,7 +16,7 @@ from gbcli.data.dataset import BlockList
 from gbcli.data.encoding import FeatureColumns
 from gbcli.data.limits import MAX_CATEGORIES
 from gbcli.data.notation import Notation
-from gbcli.data.numeric import NEARLY_ALL, NotANumber, misfits
+from gbcli.data.numeric import NEARLY_ALL, NotANumber, misfits, numbers_if_all
 from gbcli.data.schema import Layout, Schema
 from gbcli.data.vocabulary import Vocabulary, codes_by_key, distinct_values, look_up
 from gbcli.runtime.errors import DataError
@@ -84,7 +84,7 @@ class Survey:
         exact = {feature: features.column(cells, feature) for feature in self._possible_ids}
         for feature in self.spelled.union(features.with_words(cells)):
             words = as_words(features.column(cells, feature))
-            numbers = None if feature in self.spelled else _numbers_if_all(words, features.notation)
+            numbers = None if feature in self.spelled else numbers_if_all(words, features.notation)
             if numbers is None:
                 found[feature], values[feature] = words, np.nan
             else:
@@ -220,13 +220,6 @@ class Survey:
                 if (numbers := self._texts[feature].by_block.get(position)) is not None:
                     values[feature] = final[numbers][values[feature].astype(np.int64)]
             yield DenseBlock(values if len(kept) == len(values) else values[kept])
-
-
-def _numbers_if_all(words: Words, notation: Notation) -> np.ndarray | None:
-    if any(notation.number(text) is None for text in words.spellings[:8]):
-        return None
-    values, is_word = words.read(notation)
-    return None if is_word.any() else values[words.codes]
 
 
 def _fingerprints(spellings: Iterable[str]) -> np.ndarray:
