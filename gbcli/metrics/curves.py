@@ -1,130 +1,120 @@
-"""Metrics that sweep a threshold down the sorted predictions: the areas under the ROC and precision-recall curves.
-
-Weights are fixed point and tied predictions make one step, so the order of the rows does not matter.
-"""
+"""Metrics that depend only on the order of a whole set's predictions."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from gbcli.metrics.losses import PROBABILITIES
-from gbcli.metrics.metric import Metric, Score, ScoredSet
+from gbcli.data.targets import Groups
+from gbcli.metrics import grouped_curves, sweep
+from gbcli.metrics.metric import PROBABILITIES, ZERO_OR_ONE, Argument, Metric, Score, ScoredSet
 from gbcli.objectives.classification import is_zero_or_one
-from gbcli.objectives.ordering import descending_keys
-from gbcli.runtime.jit import Kernel, inlined, kernel, template
+from gbcli.objectives.ordering import descending_keys, positions_of
+from gbcli.runtime.jit import Kernel
 from gbcli.runtime.notices import notice
 from gbcli.runtime.sums import fixed_point_scale, totals_by_key
-
-_WEIGHTS_OF_LABEL = np.array([[0, 1], [1, 0]], np.int64)
-
-
-@inlined
-def roc_step(true: float, false: float, more_true: float, more_false: float) -> float:
-    """The trapezoid that a step adds, with `true` and `false` positives before it. Unnormalised."""
-    return more_false * (true + 0.5 * more_true)
+from gbcli.runtime.threads import map_in_order
 
 
-@inlined
-def precision_step(true: float, false: float, more_true: float, more_false: float) -> float:
-    """The integral of precision over the true positives t of a step, along which the selected weight is a t + b."""
-    if more_true == 0:
-        return 0.0
-    a = 1.0 + more_false / more_true
-    b = false - (a - 1.0) * true
-    return (more_true - (b / a * math.log1p((more_true + more_false) / (true + false)) if b != 0 else 0.0)) / a
-
-
-@template
-def sweep(step: Kernel, keys: np.ndarray, shift: int, weights: np.ndarray) -> tuple[float, float, float]:
-    """The area, and the positive and negative weight.
-
-    `keys` are sorted, best prediction first. Their low `shift` bits index `weights`, int64 (positive, negative) pairs.
-    """
-    mask = (np.uint64(1) << shift) - np.uint64(1)
-    area = 0.0
-    true = false = more_true = more_false = 0
-    last = np.uint64(keys[0]) >> shift
-    for position in range(keys.size):
-        key = np.uint64(keys[position])
-        if key >> shift != last:
-            area += step(float(true), float(false), float(more_true), float(more_false))
-            true, false, more_true, more_false, last = true + more_true, false + more_false, 0, 0, key >> shift
-        more_true += weights[key & mask, 0]
-        more_false += weights[key & mask, 1]
-    area += step(float(true), float(false), float(more_true), float(more_false))
-    return area, float(true + more_true), float(false + more_false)
-
-
-@kernel
-def _roc_area(keys: np.ndarray, shift: int, weights: np.ndarray) -> float:
-    area, positive, negative = sweep(roc_step, keys, np.uint64(shift), weights)
-    return area / (positive * negative)
-
-
-@kernel
-def _precision_area(keys: np.ndarray, shift: int, weights: np.ndarray) -> float:
-    area, positive, negative = sweep(precision_step, keys, np.uint64(shift), weights)
-    return area / positive if negative > 0 else math.nan
-
-
-def _class_weights(label: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-    """How much each row counts as a positive and as a negative: int64 (rows, 2)."""
+def _class_weights(label: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, float]:
+    """How much each row counts as a positive and as a negative, int64 (rows, 2), and the units in a weight of 1."""
     scale = np.float64(fixed_point_scale(1.0 if weight is None else float(weight.max()), label.size))
     whole = scale if weight is None else weight * scale
-    return np.rint(np.stack((whole * label, whole * (1 - label.astype(np.float64))), axis=1)).astype(np.int64)
+    return np.rint(np.stack((whole * label, whole * (1.0 - label)), axis=1)).astype(np.int64), scale
 
 
 class _Area(Metric):
     maximize = True
     outputs = "one or classes"
     area: Kernel
+    weighs_classes: bool  # otherwise all classes count alike
 
     def prepare(self, scored: ScoredSet) -> Score:
         targets = scored.targets
         if self.objective.outputs > 1:
             return self._one_against_rest(scored)
+        if targets.groups:
+            return self._by_group(scored, targets.groups)
+        self.refuse_lost_groups(scored)
         scored.require(self.name, PROBABILITIES)
         if scored.mean(targets.label) in (0, 1):
             notice(f"{self.name} is not defined on the set '{scored.name}', which has only one class")
         score = self._two_classes(targets.label, targets.weight)
         return lambda prediction: score(prediction[0])
 
+    def _by_group(self, scored: ScoredSet, groups: Groups) -> Score:
+        raise NotImplementedError
+
     def _two_classes(self, label: np.ndarray, weight: np.ndarray | None) -> Callable[[np.ndarray], float]:
-        if weight is not None or not is_zero_or_one(label).all():
-            weights = _class_weights(label, weight)
-            return lambda prediction: self.area(np.sort(descending_keys(prediction)), 32, weights)
-        bit = label.astype(np.uint8)
-
-        def score(prediction: np.ndarray) -> float:
-            # Where no prediction needs its sign bit, the label fits in its place, and 32 bits sort twice as fast.
-            bits = prediction.view(np.int32)
-            shift = 1 if bits.min() >= 0 else 32
-            keys = (
-                np.multiply(bits, -2).view(np.uint32) - np.uint32(2) if shift == 1 else descending_keys(prediction, 0)
-            )
-            keys |= bit
-            keys.sort()
-            return self.area(keys, shift, _WEIGHTS_OF_LABEL)
-
-        return score
+        if weight is None and is_zero_or_one(label).all():
+            bit = label.astype(np.uint32)
+            return lambda prediction: self.area(*_sorted_with_labels(prediction, bit), sweep.WEIGHTS_OF_LABEL)
+        weights, _ = _class_weights(label, weight)
+        return lambda prediction: self.area(np.sort(descending_keys(prediction)), 32, weights)
 
     def _one_against_rest(self, scored: ScoredSet) -> Score:
-        """Classes count by their weight, so one that the set lacks counts for nothing."""
+        """A class that the set lacks is left out."""
         label, weight = scored.targets.label, scored.targets.weight
         shares = totals_by_key(label.astype(np.intp), weight, self.objective.outputs)
+        shares = shares if self.weighs_classes else np.sign(shares)
         shares /= shares.sum()
 
         def score(prediction: np.ndarray) -> float:
             present = np.flatnonzero(shares).tolist()
-            return float(sum(shares[k] * self._two_classes(label == k, weight)(prediction[k]) for k in present))
+            areas = map_in_order(lambda k: self._two_classes(label == k, weight)(prediction[k]), present)
+            return math.fsum(shares[present] * list(areas))
 
         return score
 
 
+def _sorted_with_labels(prediction: np.ndarray, bit: np.ndarray) -> tuple[np.ndarray, int]:
+    """Keys for `sweep`, and their shift. Without signs the label fits in 32 bits too, which sort twice as fast."""
+    if prediction.view(np.int32).min() >= 0:
+        keys, shift = np.invert(prediction.view(np.uint32)), 1
+        keys <<= 1
+        keys |= bit
+    else:
+        keys, shift = descending_keys(prediction, bit), 32
+    keys.sort()
+    return keys, shift
+
+
 class RocArea(_Area):
-    area = staticmethod(_roc_area)
+    area = staticmethod(sweep.roc_area)
+    weighs_classes = True
+
+    def _by_group(self, scored: ScoredSet, groups: Groups) -> Score:
+        return grouped_curves.roc_by_group(groups, scored.targets.label)
 
 
 class PrecisionArea(_Area):
-    area = staticmethod(_precision_area)
+    area = staticmethod(sweep.precision_area)
+    weighs_classes = False
+
+    def _by_group(self, scored: ScoredSet, groups: Groups) -> Score:
+        scored.require(self.name, ZERO_OR_ONE)
+        return grouped_curves.precision_by_group(groups, scored.targets.label)
+
+
+class MedianSignificance(Metric):
+    """The approximate median significance of selecting the top share of rows, or the best share if that is 0 or 1."""
+
+    maximize = True
+    labels = PROBABILITIES
+    takes = Argument("the share of rows to select, from 0 to 1", lambda share: 0 <= share <= 1, required=True)
+
+    def prepare(self, scored: ScoredSet) -> Score:
+        rows = scored.targets.rows
+        weights, scale = _class_weights(scored.targets.label > 0.5, scored.targets.weight)
+        selected = int(np.float32(self.argument or 0) * np.float32(rows))
+
+        def score(prediction: np.ndarray) -> float:
+            order = positions_of(np.sort(descending_keys(prediction[0])))
+            if 0 < selected < rows:
+                sums = weights[order[:selected]].sum(axis=0, keepdims=True)
+            else:
+                sums = weights[order].cumsum(axis=0)[np.flatnonzero(np.diff(prediction[0][order]))]
+            signal, background = sums[:, 0] / scale, sums[:, 1] / scale + 10
+            return math.sqrt(2 * np.max((signal + background) * np.log1p(signal / background) - signal, initial=0))
+
+        return score

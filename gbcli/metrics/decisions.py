@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gbcli.metrics.losses import PROBABILITIES, MeanLoss
-from gbcli.metrics.metric import Argument, Score, ScoredSet
+from gbcli.metrics.losses import MeanLoss
+from gbcli.metrics.metric import PROBABILITIES, Argument, Score, ScoredSet
 from gbcli.objectives.elementary import ONE, ZERO
 from gbcli.objectives.rowwise import Constants, write_terms
 from gbcli.runtime.jit import inlined

@@ -4,14 +4,12 @@ import math
 
 import numpy as np
 
-from gbcli.metrics.metric import Argument, Labels, Metric, Score, ScoredSet
-from gbcli.objectives.classification import is_probability
+from gbcli.metrics.metric import PROBABILITIES, Argument, Labels, Metric, Score, ScoredSet
 from gbcli.objectives.elementary import EPSILON, ONE, TINY, TWO, ZERO, at_least, exp, log, log1p
 from gbcli.objectives.objective import Objective
 from gbcli.objectives.rowwise import Constants, write_terms
 from gbcli.runtime.jit import Kernel, inlined
 
-PROBABILITIES = Labels("from 0 to 1", is_probability)
 _NOT_NEGATIVE = Labels("of 0 or more", lambda label: label >= 0)
 
 

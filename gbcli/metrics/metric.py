@@ -8,7 +8,9 @@ import numpy as np
 
 from gbcli.config.parameters import Config
 from gbcli.data.targets import Targets
+from gbcli.objectives.classification import is_probability, is_zero_or_one
 from gbcli.objectives.objective import Objective
+from gbcli.objectives.ranking import HOW_TO_GROUP
 from gbcli.runtime.errors import DataError, GbcliError
 from gbcli.runtime.sums import total, total_weight
 
@@ -27,6 +29,10 @@ class Argument(NamedTuple):
 class Labels(NamedTuple):
     description: str
     accepts: Callable[[np.ndarray], np.ndarray]
+
+
+PROBABILITIES = Labels("from 0 to 1", is_probability)
+ZERO_OR_ONE = Labels("of 0 and 1", is_zero_or_one)
 
 
 class ScoredSet:
@@ -80,6 +86,11 @@ class Metric:
     def prepare(self, scored: ScoredSet) -> Score:
         """The function from a set's values, float32 (outputs, rows), to the metric."""
         raise NotImplementedError
+
+    def refuse_lost_groups(self, scored: ScoredSet) -> None:
+        """For a set without groups: under a ranking objective, scoring it as one list would mislead."""
+        if self.objective.name.startswith("rank:"):
+            raise DataError(f"{self.name} scores each query, and the set '{scored.name}' has no groups: {HOW_TO_GROUP}")
 
     def misfit(self, reason: str) -> GbcliError:
         return self.config.error("eval_metric", f"the metric {self.name} {reason}")

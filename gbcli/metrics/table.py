@@ -3,7 +3,7 @@
 import math
 
 from gbcli.config.parameters import Config
-from gbcli.metrics import curves, decisions, losses, multiclass
+from gbcli.metrics import curves, decisions, losses, multiclass, ranking, survival
 from gbcli.metrics.custom import CustomMetric
 from gbcli.metrics.metric import Metric
 from gbcli.objectives.objective import Objective
@@ -28,8 +28,18 @@ METRICS: dict[str, type[Metric]] = {
     "f1": decisions.F1,
     "auc": curves.RocArea,
     "aucpr": curves.PrecisionArea,
+    "ams": curves.MedianSignificance,
     "mlogloss": multiclass.ClassLogLoss,
     "merror": multiclass.ClassError,
+    "ndcg": ranking.Ndcg,
+    "ndcg-": ranking.Ndcg,
+    "map": ranking.MeanAveragePrecision,
+    "map-": ranking.MeanAveragePrecision,
+    "pre": ranking.PrecisionAtCutoff,
+    "pre-": ranking.PrecisionAtCutoff,
+    "cox-nloglik": survival.CoxLikelihood,
+    "aft-nloglik": survival.FailureTimeLikelihood,
+    "interval-regression-accuracy": survival.IntervalAccuracy,
 }
 
 

@@ -13,3 +13,7 @@ def descending_keys(score: np.ndarray, low_bits: np.ndarray | int | None = None)
     keys <<= np.uint64(32)
     keys |= np.arange(score.size, dtype=np.uint64) if low_bits is None else low_bits
     return keys
+
+
+def positions_of(keys: np.ndarray) -> np.ndarray:
+    return keys.astype(np.uint32)

@@ -3,7 +3,7 @@
 from gbcli.config.parameters import Config
 from gbcli.data.schema import Schema
 from gbcli.data.targets import LabelRule
-from gbcli.objectives import classification, quantiles, regression
+from gbcli.objectives import classification, cox, failure_time, quantiles, ranking, regression
 from gbcli.objectives.custom import Custom
 from gbcli.objectives.objective import Objective
 from gbcli.objectives.user_code import names_function
@@ -27,6 +27,11 @@ OBJECTIVES: dict[str, type[Objective]] = {
         classification.Hinge,
         classification.SoftMax,
         classification.SoftProb,
+        ranking.Pairwise,
+        ranking.Ndcg,
+        ranking.AveragePrecision,
+        cox.Cox,
+        failure_time.AcceleratedFailureTime,
     )
 }
 

@@ -8,6 +8,7 @@ but the term, so it does not matter which task, thread or machine had it.
 import math
 
 import numpy as np
+from numba import uint64
 
 from gbcli.runtime.intrinsics import bits_of_double, use_widest_vectors
 from gbcli.runtime.jit import inlined
@@ -32,7 +33,7 @@ def fixed_point_scale(largest: float, count: int) -> float:
 @inlined
 def weight_offset(weight: np.ndarray, start: int) -> int:
     """In a task that begins at `start`, row r weighs `weight[r - offset]`, whether or not that is UNIT_WEIGHTS."""
-    return np.uint64(0) if weight.size > ROWS_PER_TASK else start
+    return uint64(0) if weight.size > ROWS_PER_TASK else start
 
 
 @parallel_kernel
