@@ -37,16 +37,21 @@ def parallel_kernel(body: Kernel) -> Kernel:
         return fork(tasks, workers, arguments)  # type: ignore[name-defined]  # noqa: F821
 
     # Numba would pickle a closure into its cache key, differently in each process. A global is left out of the key.
-    named = python_types.FunctionType(driver.__code__, {"fork": _fork(body), "__name__": body.__module__})
+    named = python_types.FunctionType(driver.__code__, {"fork": forked(body), "__name__": body.__module__})
     named.__qualname__ = f"{body.__module__}.{body.__qualname__}"
     compiled = kernel(named)
 
     @functools.wraps(body)
     def launch(tasks: int, *arguments: Any) -> None:
-        if tasks and compiled(tasks, min(tasks, thread_count(), _pool_size()), *arguments):
+        if tasks and compiled(tasks, min(tasks, worker_count()), *arguments):
             raise RuntimeError(f"{body.__qualname__} raised an exception")
 
     return launch
+
+
+def worker_count() -> int:
+    """The most threads that a launch can have."""
+    return min(thread_count(), _pool_size())
 
 
 def row_tasks(rows: int) -> int:
@@ -66,7 +71,12 @@ def _pool_size() -> int:
     return numba.get_num_threads()
 
 
-def _fork(body: Kernel) -> Any:
+def forked(body: Kernel) -> Any:
+    """`parallel_kernel` for a kernel to call, as `fork(tasks, workers, arguments)`, with the arguments in a tuple.
+
+    `workers` is from 1 to the lesser of `tasks` and `worker_count()`, and is 1 unless the caller runs alone.
+    """
+
     @intrinsic
     def fork(_: Any, tasks: Any, workers: Any, arguments: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
