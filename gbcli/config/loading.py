@@ -13,6 +13,7 @@ from gbcli.runtime.errors import ConfigError, did_you_mean
 from gbcli.runtime.notices import notice
 
 MAX_CONFIG_BYTES = 4 << 20
+_METHOD_OF_UPDATER = {"grow_colmaker": "exact", "grow_histmaker": "approx", "grow_quantile_histmaker": "hist"}
 
 
 class Setting(NamedTuple):
@@ -63,6 +64,11 @@ def _settled(values: dict[str, Any], origins: Mapping[str, str | None], path: st
         defaults |= {"eta": 0.5, "reg_lambda": 0.0}
     if values.get("objective") == "count:poisson":
         defaults["max_delta_step"] = 0.7
+    for updater in values.get("updater", ()):
+        if updater in _METHOD_OF_UPDATER:  # as in XGBoost, a growing updater overrules tree_method
+            values = values | {"tree_method": _METHOD_OF_UPDATER[updater]}
+    if values.get("tree_method") == "auto":
+        values = values | {"tree_method": "hist"}
     if path is not None:
         defaults["model_out"] = _relative_to(Path(path).parent, "model_out", PARAMETERS["model_out"].default)
     return Config(origins, path, **(defaults | values))

@@ -1,5 +1,6 @@
 """A trained model, as it is held in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,12 +23,30 @@ class Forest:
     def rounds(self) -> int:
         return len(self.round_starts) - 1
 
+    def add_round(self, trees: Sequence[Tree], outputs: Sequence[int]) -> None:
+        """New trees weigh 1. The array of weights is replaced, so one that was taken earlier stays as it was."""
+        self.trees += trees
+        self.outputs += outputs
+        if self.weights is not None:
+            self.weights = np.concatenate((self.weights, np.ones(len(trees), np.float32)))
+        self.round_starts.append(len(self.trees))
+
+    def first_rounds(self, rounds: int) -> "Forest":
+        """A forest that can grow on without changing this one."""
+        count = self.round_starts[rounds]
+        weights = None if self.weights is None else self.weights[:count]
+        return Forest(self.trees[:count], self.outputs[:count], self.round_starts[: rounds + 1], weights)
+
 
 @dataclass(eq=False)
 class Linear:
     weights: np.ndarray  # float32 (outputs, features); a missing value counts as 0
     bias: np.ndarray  # float32 (outputs,)
     rounds: int = 0
+
+    def first_rounds(self, rounds: int) -> "Linear":
+        """A copy that counts so many rounds. The weights of earlier rounds are not kept, so these are the latest."""
+        return Linear(self.weights.copy(), self.bias.copy(), rounds)
 
 
 @dataclass(eq=False)

@@ -42,6 +42,6 @@ def bits(key: np.uint64, count: int, first: int = 0) -> np.ndarray:
     return out
 
 
-def uniforms(key: np.uint64, count: int) -> np.ndarray:
+def uniforms(key: np.uint64, count: int, first: int = 0) -> np.ndarray:
     """`count` float64 draws in [0, 1)."""
-    return (bits(key, count) >> np.uint64(11)) * 2.0**-53
+    return (bits(key, count, first) >> np.uint64(11)) * 2.0**-53

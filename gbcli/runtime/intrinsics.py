@@ -29,6 +29,40 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def flat(_: Any, array: Any) -> Any:
+    """A C-ordered array as a vector. A row length is known only at run time, and `[i, 0]` would not vectorise."""
+    vector_type = array.copy(ndim=1)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source, vector = (
+            context.make_array(array)(context, builder, values[0]),
+            context.make_array(vector_type)(context, builder),
+        )
+        step = context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(array.dtype)))
+        context.populate_array(
+            vector, data=source.data, shape=[source.nitems], strides=[step], itemsize=step, meminfo=None
+        )
+        return vector._getvalue()
+
+    return (vector_type(array), generate) if array.layout == "C" else None
+
+
+@intrinsic
+def count_at_most(_: Any, array: Any, start: Any, limit: Any) -> Any:
+    """How many of the 16 float32 from `array[start]` on are at most `limit`, in one comparison."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), 16)
+        address = builder.bitcast(element_address(context, builder, array, *values[:2]), vector.as_pointer())
+        limits = builder.insert_element(vector(ir.Undefined), values[2], _INT32(0))
+        limits = builder.shuffle_vector(limits, limits, ir.VectorType(_INT32, 16)(None))
+        mask = builder.bitcast(builder.fcmp_ordered("<=", builder.load(address, align=4), limits), ir.IntType(16))
+        return builder.ctpop(builder.zext(mask, ir.IntType(64)))
+
+    return types.int64(array, types.int64, types.float32), generate
+
+
+@intrinsic
 def float_from_bits(_: Any, bits: Any) -> Any:
     return types.float32(types.int32), lambda _c, builder, _s, values: builder.bitcast(values[0], ir.FloatType())
 

@@ -65,6 +65,16 @@ def task_rows(task: int, rows: int) -> tuple[int, int]:
     return numba.uint64(task * ROWS_PER_TASK), numba.uint64(min((task + 1) * ROWS_PER_TASK, rows))
 
 
+def share_tasks(items: int) -> int:
+    """How many even shares of `items` keep the threads busy; `share_of` gives each its range."""
+    return min(items, 4 * thread_count())
+
+
+@inlined
+def share_of(items: int, share: int, shares: int) -> tuple[int, int]:
+    return items * share // shares, items * (share + 1) // shares
+
+
 @functools.cache
 def _pool_size() -> int:
     """Asking also starts the pool, which has to precede loading any kernel that refers to it."""

@@ -1,0 +1,225 @@
+"""The training rows as columns of codes, in the form that suits each feature."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, cast
+
+import numpy as np
+from numba import uint32, uint64
+
+from gbcli.data.blocks import Block, DenseBlock, SparseBlock
+from gbcli.data.dataset import Dataset
+from gbcli.runtime.errors import DataError
+from gbcli.runtime.intrinsics import count_at_most, stack_array
+from gbcli.runtime.memory import aligned_empty
+from gbcli.runtime.parallel import parallel_kernel, share_of, share_tasks
+from gbcli.runtime.threads import thread_count
+from gbcli.trees.cuts import NO_WEIGHTS, cuts_of_dense, cuts_of_sorted
+from gbcli.trees.sorted_columns import (
+    SortedColumns,
+    count_sparse,
+    entry_key,
+    entry_row,
+    make_entry,
+    sort_dense,
+    sort_sparse,
+    value_of,
+)
+
+# A NARROW or WIDE feature has a uint8 or uint16 code for every row. A LISTED one has entries for its present values.
+NARROW, WIDE, LISTED = range(3)
+MAX_ROWS = 2**31 - 1
+MAX_CATEGORIES = 65535
+
+FEATURE = np.dtype(
+    [
+        ("cut_start", "i8"),
+        ("kind", "i4"),
+        ("column", "i4"),  # the feature's row in `narrow` or `wide`
+        ("bins", "i4"),  # codes of present values. The next code means missing.
+        ("codes", "i4"),  # bins, and one more if any value is missing
+        ("categorical", "i4"),
+    ]
+)
+
+_DENSE_SHARE = 5  # a sparse feature present in one row of so many is cheaper as a column of bytes than as entries
+_RUN = 256  # values searched in step
+_SEARCH_TREE_CUTS = 16 + 16**2 + 16**3 + 16**4
+
+
+class Columns(NamedTuple):
+    """`features` is a FEATURE array. The keys of `listed` are bins or, for the exact method, the values' own keys."""
+
+    features: np.ndarray
+    cuts: np.ndarray
+    narrow: np.ndarray  # uint8 (columns, rows)
+    wide: np.ndarray  # uint16 (columns, rows)
+    listed: SortedColumns
+    exact: bool
+
+    @property
+    def rows(self) -> int:
+        return self.narrow.shape[1]
+
+
+def make_columns(dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarray | None, release: bool) -> Columns:
+    """Bin or sort the features. `weights` weigh the quantiles, and `release` gives up the data set's blocks."""
+    rows, blocks = dataset.rows, dataset.blocks
+    if rows > MAX_ROWS:
+        raise DataError(f"{rows} rows are more than the {MAX_ROWS} that one process can train on")
+    row_weights = NO_WEIGHTS if weights is None else weights
+    features = np.zeros(dataset.schema.feature_count, FEATURE)
+    features["categorical"][list(dataset.schema.categories)] = 1
+    is_coded = features["categorical"] == 1
+    if blocks.is_sparse:
+        counts = count_sparse(cast(Iterable[SparseBlock], blocks), features.size)
+        is_coded |= (counts.sum(axis=0) * _DENSE_SHARE >= rows) & (not exact)
+        listed = sort_sparse(cast(Iterable[SparseBlock], blocks), counts, ~is_coded)
+    elif exact:
+        listed = sort_dense(cast(Iterable[DenseBlock], blocks), features.size, rows)
+    else:
+        is_coded[:] = True
+        listed = SortedColumns(*np.zeros((2, features.size), np.int64), np.empty(0, np.uint64))
+
+    features["kind"] = LISTED
+    cuts = np.empty(0, np.float32)
+    if listed.entries.size and not exact:
+        cuts = _bin_listed(listed, features, row_weights, max_bin)
+    coded = np.flatnonzero(is_coded)
+    as_dense = _dense_view(coded, features.size)
+    if coded.size:
+        coded_cuts = _describe_coded(dataset, as_dense(blocks), features, coded, row_weights, max_bin)
+        features["cut_start"][coded] += cuts.size
+        cuts = np.concatenate((cuts, coded_cuts))
+    narrow, wide = (np.empty((np.sum(features["kind"] == kind), rows), code) for kind, code in enumerate(("u1", "u2")))
+    columns = Columns(features, cuts, narrow, wide, listed, exact)
+    first_row, tasks = 0, share_tasks(coded.size)
+    search_trees = aligned_empty((thread_count(), _SEARCH_TREE_CUTS), np.float32)
+    for block in as_dense(blocks.drain() if release else blocks):
+        _write_codes(tasks, tasks, block.values, first_row, coded, columns, search_trees)
+        first_row += block.rows
+    return columns
+
+
+def _dense_view(coded: np.ndarray, feature_count: int) -> Callable[[Iterable[Block]], Iterator[DenseBlock]]:
+    """A function that gives blocks of only the `coded` features."""
+    places = np.full(feature_count, -1, np.int32)
+    places[coded] = np.arange(coded.size)
+
+    def as_dense(blocks: Iterable[Block]) -> Iterator[DenseBlock]:
+        for block in blocks:
+            if isinstance(block, DenseBlock):
+                yield block if coded.size == feature_count else DenseBlock(block.values[coded])
+            else:
+                values, tasks = np.empty((coded.size, block.rows), np.float32), share_tasks(block.rows)
+                _spread(tasks if coded.size else 0, tasks, block, places, values)
+                yield DenseBlock(values)
+
+    return as_dense
+
+
+@parallel_kernel
+def _spread(task: int, _: int, tasks: int, block: SparseBlock, places: np.ndarray, values: np.ndarray) -> None:
+    """Write a share of the rows of `values` (places, rows), from the features whose place is not negative."""
+    first, last = share_of(values.shape[1], task, tasks)
+    for place in range(values.shape[0]):
+        for row in range(uint64(first), uint64(last)):
+            values[place, row] = np.nan
+    for row in range(uint64(first), uint64(last)):
+        for entry in range(uint64(block.starts[row]), uint64(block.starts[row + 1])):
+            place = places[block.features[entry]]
+            if place >= 0:
+                values[uint32(place), row] = block.values[entry]
+
+
+def _describe_coded(
+    dataset: Dataset,
+    blocks: Iterable[DenseBlock],
+    features: np.ndarray,
+    coded: np.ndarray,
+    weights: np.ndarray,
+    max_bin: int,
+) -> np.ndarray:
+    """Fill in the `coded` rows of `features`, and return their cuts."""
+    cuts, survey = cuts_of_dense(blocks, coded.size, dataset.rows, weights, max_bin)
+    features["cut_start"][coded] = np.cumsum(cuts.counts) - cuts.counts
+    features["bins"][coded] = cuts.counts
+    for feature, names in dataset.schema.categories.items():
+        if len(names) > MAX_CATEGORIES:
+            name = dataset.schema.feature_name(feature)
+            raise DataError(f"column '{name}' has {len(names)} categories; trees take at most {MAX_CATEGORIES}")
+        features["bins"][feature] = len(names)
+    features["codes"][coded] = np.maximum(features["bins"][coded] + survey.has_missing, 1)
+    features["kind"][coded] = np.where(features["codes"][coded] <= 256, NARROW, WIDE)
+    for kind in (NARROW, WIDE):
+        of_kind = np.flatnonzero(features["kind"] == kind)
+        features["column"][of_kind] = np.arange(of_kind.size)
+    return cuts.values
+
+
+@parallel_kernel
+def _write_codes(
+    task: int,
+    thread: int,
+    tasks: int,
+    values: np.ndarray,
+    first_row: int,
+    coded: np.ndarray,
+    columns: Columns,
+    search_trees: np.ndarray,
+) -> None:
+    """Write the codes of a share of the features of `values` (coded features, block rows), from `first_row` on.
+
+    The search compares a value with 16 cuts at a time, so that 256 bins take two steps. `search_trees[thread]` is
+    float32 scratch for the cuts of each step.
+    """
+    found, tree = stack_array(_RUN, np.uint32), search_trees[thread]
+    first, last = share_of(coded.size, task, tasks)
+    for place in range(first, last):
+        feature = columns.features[coded[place]]
+        levels, size = 0, 0
+        while not feature.categorical and 1 << 4 * levels < feature.bins:
+            levels += 1
+        for level in range(levels):
+            for node in range(16 << 4 * level):
+                cut = (node + 1 << 4 * (levels - 1 - level)) - 1
+                tree[size + node] = columns.cuts[feature.cut_start + cut] if cut < feature.bins - 1 else np.nan
+            size += 16 << 4 * level
+        bins, is_code = uint32(feature.bins), feature.categorical
+        for start in range(0, values.shape[1], _RUN):
+            run, size = values[place, start : start + _RUN], 0
+            for row in range(run.size):
+                found[row] = uint32(run[row]) if is_code and run[row] == run[row] else uint32(0)
+            for level in range(levels):
+                for row in range(run.size):
+                    found[row] = 16 * found[row] + count_at_most(tree, size + 16 * found[row], run[row])
+                size += 16 << 4 * level
+            if feature.kind == NARROW:
+                narrow = columns.narrow[feature.column, first_row + start :]
+                for row in range(run.size):
+                    narrow[row] = found[row] if run[row] == run[row] else bins
+            else:
+                wide = columns.wide[feature.column, first_row + start :]
+                for row in range(run.size):
+                    wide[row] = found[row] if run[row] == run[row] else bins
+
+
+def _bin_listed(listed: SortedColumns, features: np.ndarray, weights: np.ndarray, max_bin: int) -> np.ndarray:
+    """Turn the keys of `listed` into bins, fill in their `features`, and return the cuts."""
+    cuts = cuts_of_sorted(listed, weights, np.full(features.size, max_bin), np.zeros(features.size, np.int64))
+    features["cut_start"] = np.cumsum(cuts.counts) - cuts.counts
+    features["bins"] = features["codes"] = cuts.counts
+    listed.stops[cuts.counts == 0] = listed.starts[cuts.counts == 0]  # present only in rows of no weight
+    tasks = share_tasks(features.size)
+    _keys_to_bins(tasks, tasks, listed, features, cuts.values)
+    return cuts.values
+
+
+@parallel_kernel
+def _keys_to_bins(task: int, _: int, tasks: int, listed: SortedColumns, features: np.ndarray, cuts: np.ndarray) -> None:
+    for number in range(task, features.size, tasks):
+        feature, code = features[number], 0
+        for position in range(listed.starts[number], listed.stops[number]):
+            entry = listed.entries[position]
+            while code < feature.bins - 1 and cuts[feature.cut_start + code] <= value_of(entry_key(entry)):
+                code += 1
+            listed.entries[position] = make_entry(code, entry_row(entry))

@@ -1,0 +1,236 @@
+"""Searching and splitting on sorted entries, for the exact method and for features too rare to earn a histogram.
+
+One pass over a feature's entries serves a whole batch: each entry adds to the running sums of the node that its row
+is in. The cost follows the values present, however many bins and nodes there are.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import float64, int64, uint64
+
+from gbcli.runtime.intrinsics import prefetch
+from gbcli.runtime.jit import inlined, subroutine
+from gbcli.runtime.memory import aligned_empty
+from gbcli.runtime.parallel import parallel_kernel, share_of, share_tasks
+from gbcli.runtime.threads import thread_count
+from gbcli.trees.candidates import Search, may_split
+from gbcli.trees.columns import LISTED, Columns
+from gbcli.trees.gain import Sieve, make_sieve, numeric_order, offer_split, passes
+from gbcli.trees.histograms import Gradients, fixed_pair
+from gbcli.trees.nodes import NodeTable
+from gbcli.trees.pairs import add_pairs, load_pair, store_pair, subtract_pairs
+from gbcli.trees.partition import MARKED_LEFT, MARKED_RIGHT, SAMPLED, UNMARKED, RowLists
+from gbcli.trees.sorted_columns import SortedColumns, entry_key, entry_row
+
+_OUTSIDE = 0  # in `places`, a row that is in no node of the batch. The others have their node's place plus one.
+_AHEAD = 24
+_NO_KEY = -1
+# A node's sums, the key of its latest entry (inverted in the second pass), and its sieve: one cache line.
+_RUNNING = np.dtype([("grad", "i8"), ("hess", "i8"), ("key", "i8"), *((name, "f8") for name in Sieve._fields)])
+_CELLS = _RUNNING.itemsize // 16
+
+
+class ListSearch:
+    def __init__(self, columns: Columns, searched: np.ndarray) -> None:
+        """Searches the features in the mask `searched`, and marks rows for splits on any listed feature."""
+        self._columns, self._searched = columns, searched
+        self._lengths = columns.listed.stops - columns.listed.starts
+        self._places = np.empty(columns.rows, np.uint16)
+        self._entry_gradients = np.empty((self._lengths[searched].sum(), 2), np.float32)
+
+    def start_tree(self, drawn: np.ndarray, gradients: Gradients, fewest_entries: float) -> None:
+        """Copy the gradients into the entries' order. With under `fewest_entries` a feature cannot fill a child."""
+        self._features = np.flatnonzero(self._searched & drawn & (self._lengths >= max(fewest_entries, 1)))
+        self._offsets = np.concatenate(([0], np.cumsum(self._lengths[self._features])))
+        shares = np.linspace(0, self._offsets[-1], 4 * share_tasks(self._features.size) + 1)
+        self._shares = np.unique(np.searchsorted(self._offsets, shares))
+        self._gradients = gradients._replace(values=self._entry_gradients)
+        _gather_gradients(self._shares.size - 1, *self._lists(), gradients.values, self._entry_gradients)
+
+    def _lists(self) -> tuple[SortedColumns, np.ndarray, np.ndarray, np.ndarray]:
+        return self._columns.listed, self._features, self._offsets, self._shares
+
+    def search(self, search: Search, lists: RowLists) -> None:
+        """Improve the threads' candidates."""
+        nodes = np.arange(search.first, search.last)
+        if self._features.size and search.table.nodes["searchable"][nodes].any():
+            self._place_rows(nodes, search.table.nodes["searchable"][nodes] != 0, lists, parts=1)
+            sums = aligned_empty((thread_count(), (nodes.size + 2) * _CELLS, 2), np.int64)
+            sums[:] = 0
+            running = sums.reshape(len(sums), -1).view(_RUNNING)
+            arguments = (self._columns.exact, self._gradients, self._places, search, running, sums)
+            _scan_lists(self._shares.size - 1, *self._lists(), *arguments)
+
+    def mark_rows(self, table: NodeTable, parents: np.ndarray, lists: RowLists) -> None:
+        """Write `lists.marks` for those of `parents` that split on a listed feature."""
+        features = table.splits["feature"][parents]
+        is_listed = self._columns.features["kind"][features] == LISTED
+        if is_listed.any():
+            self._place_rows(parents, is_listed, lists, parts=2)
+            lists.marks[:] = UNMARKED
+            distinct = np.unique(features[is_listed])
+            shares = -(-share_tasks(1 << 30) // distinct.size)
+            arguments = (self._columns.listed, self._places, parents, table.splits, lists.marks)
+            _mark_rows(distinct.size * shares, distinct, shares, *arguments)
+
+    def _place_rows(self, nodes: np.ndarray, wanted: np.ndarray, lists: RowLists, parts: int) -> None:
+        self._places[:] = _OUTSIDE
+        shares = thread_count()
+        _place_rows(shares, shares, nodes, wanted, parts, lists, self._places)
+
+
+@parallel_kernel
+def _place_rows(
+    share: int,
+    _: int,
+    shares: int,
+    nodes: np.ndarray,
+    wanted: np.ndarray,
+    parts: int,
+    lists: RowLists,
+    places: np.ndarray,
+) -> None:
+    """For the rows of each wanted node, write its position in `nodes`, plus one."""
+    for place in range(nodes.size):
+        for part in range(SAMPLED, parts if wanted[place] else SAMPLED):
+            start, stop = lists.spans[nodes[place], part, 0], lists.spans[nodes[place], part, 1]
+            first, last = share_of(int64(stop - start), share, shares)
+            for position in range(uint64(start + first), uint64(start + last)):
+                places[lists.rows[position]] = place + 1
+
+
+@parallel_kernel
+def _mark_rows(
+    task: int,
+    _: int,
+    features: np.ndarray,
+    shares: int,
+    listed: SortedColumns,
+    places: np.ndarray,
+    parents: np.ndarray,
+    splits: np.ndarray,
+    marks: np.ndarray,
+) -> None:
+    feature = features[task // shares]
+    entries = listed.entries[listed.starts[feature] : listed.stops[feature]]
+    first, last = share_of(entries.size, task % shares, shares)
+    for entry in entries[first:last]:
+        place = places[entry_row(entry)]
+        if place != _OUTSIDE and splits[parents[place - 1]].feature == feature:
+            marks[entry_row(entry)] = (
+                MARKED_LEFT if entry_key(entry) <= splits[parents[place - 1]].bin else MARKED_RIGHT
+            )
+
+
+@parallel_kernel
+def _gather_gradients(
+    task: int,
+    _: int,
+    listed: SortedColumns,
+    features: np.ndarray,
+    offsets: np.ndarray,
+    shares: np.ndarray,
+    by_row: np.ndarray,
+    by_entry: np.ndarray,
+) -> None:
+    for number in range(shares[task], shares[task + 1]):
+        start, offset = listed.starts[features[number]], offsets[number]
+        for position in range(offsets[number + 1] - offset):
+            if start + position + _AHEAD < listed.entries.size:
+                prefetch(by_row, 2 * entry_row(listed.entries[uint64(start + position + _AHEAD)]))
+            row, target = entry_row(listed.entries[uint64(start + position)]), uint64(offset + position)
+            by_entry[target, 0], by_entry[target, 1] = by_row[row, 0], by_row[row, 1]
+
+
+@inlined
+def _run_passes(run: Any) -> bool:
+    sieve = Sieve(run.mean, run.total, run.penalty, run.bar, run.lightest)
+    return passes(sieve, float64(run.grad), float64(run.hess))
+
+
+@subroutine
+def _offer(
+    search: Search,
+    thread: int,
+    place: int,
+    run: Any,
+    feature: int,
+    is_left: bool,
+    default_left: bool,
+    last_left: int,
+    neighbour: int,
+) -> None:
+    """Offer the run's sums as the left side of a split or else the right, and tighten its sieve."""
+    node, best = search.table.nodes[search.first + place], search.best[thread, place]
+    grad, hess = (run.grad, run.hess) if is_left else (node.grad - run.grad, node.hess - run.hess)
+    order, direction = numeric_order(last_left, default_left), int64(search.monotone[feature])
+    if may_split(search, search.first + place, feature) and offer_split(
+        search.rules, node, best, feature, direction, order, grad, hess
+    ):
+        best.bin, best.neighbour, best.default_left = last_left, neighbour, default_left
+        run.mean, run.total, run.penalty, run.bar, run.lightest = make_sieve(search.rules, node, best.gain)
+
+
+@parallel_kernel
+def _scan_lists(
+    task: int,
+    thread: int,
+    listed: SortedColumns,
+    features: np.ndarray,
+    offsets: np.ndarray,
+    shares: np.ndarray,
+    exact: bool,
+    gradients: Gradients,
+    places: np.ndarray,
+    search: Search,
+    running: np.ndarray,
+    running_sums: np.ndarray,
+) -> None:
+    """Scan a share of `features`, each in two ascending passes with no branch that is often taken.
+
+    The first adds, so a node's sums are those below the entry: splits with missing values on the right. The second
+    subtracts, so they are those from the entry on: splits with missing values on the left. It ends at zero again.
+    """
+    runs, sums, count = running[thread], running_sums[thread], search.last - search.first
+    runs[_OUTSIDE].lightest = np.inf
+    for place in range(count):
+        run, node = runs[place + 1], search.table.nodes[search.first + place]
+        sieve = make_sieve(search.rules, node, search.best[thread, place].gain)
+        run.mean, run.total, run.penalty, run.bar, run.lightest = sieve
+    for number in range(shares[task], shares[task + 1]):
+        feature, offset = features[number], offsets[number]
+        entries = listed.entries[listed.starts[feature] : listed.stops[feature]]
+        # With none missing, or one value, both passes find the same splits. The exact method names them by the second.
+        is_complete = exact and entries.size == places.size
+        is_constant = exact and entry_key(entries[0]) == entry_key(entries[entries.size - 1])
+        for position in range(entries.size):
+            place, key = places[entry_row(entries[position])], entry_key(entries[position])
+            run = runs[place]
+            if _run_passes(run) and key != run.key:
+                last_left, neighbour = (key - 1, run.key) if is_complete else (run.key, key)
+                _offer(search, thread, place - 1, run, feature, True, is_complete, last_left, neighbour)
+            store_pair(
+                sums,
+                _CELLS * place,
+                add_pairs(load_pair(sums, _CELLS * place), fixed_pair(gradients, offset + position)),
+            )
+            run.key = key
+        if is_complete:
+            for place in range(count + 1):
+                runs[place].grad = runs[place].hess = 0
+            continue
+        for position in range(entries.size):
+            place, key = places[entry_row(entries[position])], entry_key(entries[position])
+            run = runs[place]
+            if _run_passes(run) and ~key != run.key:
+                if run.key >= 0 and not is_constant:
+                    _offer(search, thread, place - 1, run, feature, True, False, run.key, _NO_KEY)
+                neighbour = _NO_KEY if run.key >= 0 else ~run.key
+                _offer(search, thread, place - 1, run, feature, False, True, key - 1, neighbour)
+            store_pair(
+                sums,
+                _CELLS * place,
+                subtract_pairs(load_pair(sums, _CELLS * place), fixed_pair(gradients, offset + position)),
+            )
+            run.key = ~key

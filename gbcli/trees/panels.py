@@ -1,0 +1,216 @@
+"""Rows laid out for building histograms.
+
+A panel is a group of features whose histogram one thread builds in one pass over some rows. A packed panel stores
+each row's codes side by side within one cache line, in lanes of 8 or 16 bits. Features with few codes share a lane,
+as the digits of one number, so that one addition serves them all. A sparse panel lists the cells of each row.
+
+Packed panels are a copy of the columns, made again whenever a tree draws other features.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64, uint32, uint64
+
+from gbcli.runtime.intrinsics import stack_array, use_widest_vectors
+from gbcli.runtime.memory import CACHE_LINE, aligned_empty
+from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
+from gbcli.trees.columns import LISTED, NARROW, WIDE, Columns
+from gbcli.trees.pairs import NARROW_PITCH
+from gbcli.trees.sorted_columns import SortedColumns, entry_key, entry_row
+
+PANEL = np.dtype(
+    [
+        ("start", "i8"),  # packed: the first word in `words`. Sparse: its row in `row_starts`.
+        ("kind", "i4"),  # the kind of its features
+        ("first_member", "i4"),
+        ("last_member", "i4"),
+        ("words", "i4"),  # uint32 words used in each row
+        ("stride", "i4"),  # words from one row to the next
+        ("pitch", "i4"),  # cells from one lane to the next in the thread's scratch histogram
+    ]
+)
+
+MEMBER = np.dtype(
+    [
+        ("offset", "i8"),  # of the feature's bins in a stored histogram
+        ("feature", "i4"),
+        ("lane", "i4"),
+        ("source", "i4"),  # the lane's first cell in the scratch histogram
+        ("lane_codes", "i4"),  # the product of the code counts of all the lane's features
+        ("step", "i4"),  # what this feature's code is multiplied by in the lane
+        ("panel", "i4"),
+    ]
+)
+
+_WIDE_PANEL_CELLS = 1 << 15
+_SPARSE_PANEL_CELLS = 1 << 15
+_RUN = 512  # rows packed at a time
+
+
+class Panels(NamedTuple):
+    panels: np.ndarray
+    members: np.ndarray
+    words: np.ndarray  # uint32: the packed panels
+    row_starts: np.ndarray  # uint32 (sparse panels, rows + 1), into the panel's part of `row_cells`
+    cell_starts: np.ndarray  # int64 (sparse panels,): where that part begins
+    row_cells: np.ndarray  # uint16
+
+
+class PanelMaker:
+    """Lays out the coded features that a tree drew, and the listed features in the mask `by_rows`."""
+
+    def __init__(self, columns: Columns, by_rows: np.ndarray) -> None:
+        self._columns = columns
+        self._words = np.empty(0, np.uint32)
+        self._sparse_members = _sparse_members(columns, np.flatnonzero(by_rows))
+        self._row_lists = _list_rows(columns, self._sparse_members)
+
+    def lay_out(self, drawn: np.ndarray) -> Panels:
+        """`drawn` is a mask of features. The result replaces the previous one, whose memory it reuses."""
+        features, rows = self._columns.features, self._columns.rows
+        panels: list[tuple[int, ...]] = []
+        members: list[tuple[int, ...]] = []
+        start = 0
+        for kind in (NARROW, WIDE):
+            chosen = np.flatnonzero(drawn & (features["kind"] == kind) & (features["codes"] > 1))
+            for lanes, pitch in _panel_lanes(kind, chosen, features["codes"][chosen], rows):
+                words = -(-len(lanes) // (4 if kind == NARROW else 2))
+                stride, first_member = 1 << (words - 1).bit_length(), len(members)
+                for number, (lane_codes, *sharers) in enumerate(lanes):
+                    members += [(0, f, number, number * pitch, lane_codes, step, len(panels)) for f, step in sharers]
+                panels.append((start, kind, first_member, len(members), words, stride, pitch))
+                start += -(-rows * stride // CACHE_LINE) * CACHE_LINE
+        if start > self._words.size:
+            self._words = aligned_empty((start,), np.uint32)
+        packed = len(panels)
+        sparse = self._sparse_members[drawn[self._sparse_members["feature"]]]
+        numbers, firsts, counts = np.unique(sparse["panel"], return_index=True, return_counts=True)
+        for number, first, count in zip(numbers, firsts + len(members), counts, strict=True):
+            panels.append((number, LISTED, first, first + count, 0, 0, 0))
+        all_members = np.concatenate((np.array(members, MEMBER), sparse))
+        bins = features["bins"][all_members["feature"]]
+        all_members["offset"] = np.cumsum(bins) - bins
+        layout = Panels(np.array(panels, PANEL), all_members, self._words, *self._row_lists)
+        _pack(row_tasks(rows) if packed else 0, self._columns, layout, packed)
+        return layout
+
+    @property
+    def scratch_cells(self) -> int:
+        """The size of a scratch histogram that any panel fits in, its padding lanes included."""
+        features, sparse = self._columns.features, self._sparse_members
+        widest = features["codes"][features["kind"] == WIDE].max(initial=0)
+        sparse_cells = (sparse["source"] + sparse["lane_codes"]).max(initial=0)
+        return int(max(CACHE_LINE * NARROW_PITCH, _WIDE_PANEL_CELLS + 2 * (widest + 4) if widest else 0, sparse_cells))
+
+
+def _panel_lanes(kind: int, features: np.ndarray, codes: np.ndarray, rows: int) -> list[tuple[list[list], int]]:
+    """Each panel's lanes and their pitch. A lane is its number of codes, then (feature, step) for each feature."""
+    # Unfolding a shared lane costs a pass over its cells at every node, which only pays with enough rows.
+    most_shared = min(256, rows // 64)
+    lanes: list[list] = []
+    order = np.argsort(codes, kind="stable")
+    waiting = list(zip(features[order].tolist(), codes[order].tolist(), strict=True))
+    smallest = 0
+    while smallest < len(waiting):
+        feature, count = waiting.pop()
+        lane: list = [count, (feature, 1)]
+        while smallest < len(waiting) and lane[0] * waiting[smallest][1] <= most_shared:
+            lane.append((waiting[smallest][0], lane[0]))
+            lane[0] *= waiting[smallest][1]
+            smallest += 1
+        lanes.append(lane)
+    panels, first = [], 0
+    while first < len(lanes):
+        pitch = NARROW_PITCH if kind == NARROW else lanes[first][0] + 4
+        width = CACHE_LINE if kind == NARROW else min(CACHE_LINE // 2, max(2, _WIDE_PANEL_CELLS // pitch))
+        panels.append((lanes[first : first + width], pitch))
+        first += width
+    return panels
+
+
+@parallel_kernel
+def _pack(task: int, _: int, columns: Columns, layout: Panels, packed_panels: int) -> None:
+    """Write the task's rows of `layout.words`."""
+    use_widest_vectors()
+    run = stack_array(_RUN, np.uint32)
+    first_row, last_row = task_rows(task, columns.narrow.shape[1])
+    for panel in layout.panels[:packed_panels]:
+        lanes_in_word, lane_bits = (4, 8) if panel.kind == NARROW else (2, 16)
+        for start in range(int64(first_row), int64(last_row), _RUN):
+            count, position = min(_RUN, int64(last_row) - start), panel.first_member
+            for word in range(panel.words):
+                for row in range(count):
+                    run[row] = 0
+                while position < panel.last_member and layout.members[position].lane // lanes_in_word == word:
+                    member = layout.members[position]
+                    factor = uint32(member.step << member.lane % lanes_in_word * lane_bits)
+                    column = columns.features[member.feature].column
+                    if panel.kind == NARROW:
+                        narrow = columns.narrow[column, start:]
+                        for row in range(count):
+                            run[row] += narrow[row] * factor
+                    else:
+                        wide = columns.wide[column, start:]
+                        for row in range(count):
+                            run[row] += wide[row] * factor
+                    position += 1
+                for row in range(count):
+                    layout.words[uint64(panel.start + (start + row) * panel.stride + word)] = run[row]
+
+
+def _sparse_members(columns: Columns, features: np.ndarray) -> np.ndarray:
+    """Fill panels in turn, each with about `_SPARSE_PANEL_CELLS` cells and fewer than 2**32 entries.
+
+    Features come in order of their bin counts, so that the short loops over their bins end predictably.
+    """
+    features = features[np.argsort(columns.features["bins"][features], kind="stable")]
+    members = np.zeros(features.size, MEMBER)
+    bins = columns.features["bins"][features].astype(np.int64)
+    lengths = (columns.listed.stops - columns.listed.starts)[features]
+    starts = np.cumsum(bins) - bins
+    _, firsts, panel = np.unique(
+        starts // _SPARSE_PANEL_CELLS + (np.cumsum(lengths) >> 31), return_index=True, return_inverse=True
+    )
+    members["feature"], members["panel"], members["source"] = features, panel, starts - starts[firsts][panel]
+    members["lane_codes"], members["step"] = bins, 1
+    return members
+
+
+def fits_sparse_panel(features: np.ndarray) -> np.ndarray:
+    """A mask of the features whose cells, wherever in a panel they begin, can be numbered in 16 bits."""
+    return (features["kind"] == LISTED) & (features["bins"] > 0) & (features["bins"] <= 65536 - _SPARSE_PANEL_CELLS)
+
+
+def _list_rows(columns: Columns, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count = int(members["panel"].max(initial=-1)) + 1
+    firsts = np.searchsorted(members["panel"], np.arange(count + 1))
+    lengths = (columns.listed.stops - columns.listed.starts)[members["feature"]]
+    cell_starts = np.concatenate(([0], np.cumsum(lengths)))[firsts]
+    row_starts, row_cells = np.zeros((count, columns.rows + 1), np.uint32), np.empty(cell_starts[-1], np.uint16)
+    _write_row_lists(count, columns.listed, members, firsts, row_starts, cell_starts, row_cells)
+    return row_starts, cell_starts, row_cells
+
+
+@parallel_kernel
+def _write_row_lists(
+    panel: int,
+    _: int,
+    listed: SortedColumns,
+    members: np.ndarray,
+    firsts: np.ndarray,
+    row_starts: np.ndarray,
+    cell_starts: np.ndarray,
+    row_cells: np.ndarray,
+) -> None:
+    """Transpose a panel's entries by counting. Filling each row from its end leaves its cursor at its start."""
+    cursors, cells = row_starts[panel], row_cells[cell_starts[panel] :]
+    for member in members[firsts[panel] : firsts[panel + 1]]:
+        for entry in listed.entries[listed.starts[member.feature] : listed.stops[member.feature]]:
+            cursors[entry_row(entry)] += 1
+    for row in range(1, cursors.size):
+        cursors[row] += cursors[row - 1]
+    for member in members[firsts[panel] : firsts[panel + 1]]:
+        for entry in listed.entries[listed.starts[member.feature] : listed.stops[member.feature]]:
+            cursors[entry_row(entry)] -= 1
+            cells[cursors[entry_row(entry)]] = member.source + entry_key(entry)

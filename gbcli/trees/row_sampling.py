@@ -1,0 +1,119 @@
+"""The start of a tree: drawing its rows, and turning their gradients into fixed point."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import float32, int32, int64, uint64
+
+from gbcli.runtime import sums
+from gbcli.runtime.draws import draw_uniform
+from gbcli.runtime.errors import DataError
+from gbcli.runtime.intrinsics import bits_of_float, flat, use_widest_vectors
+from gbcli.runtime.jit import inlined
+from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
+from gbcli.trees.histograms import Gradients
+from gbcli.trees.pairs import to_fixed
+
+_SAME_CHANCE = np.empty(0, np.float32)
+_LARGEST_SCALE = 2.0**100  # within float32, as its inverse is
+
+
+class RowDraw(NamedTuple):
+    """A row is in the sample when its draw from `key` is below `chances[row]` or, if that is empty, `rate`."""
+
+    key: np.uint64
+    rate: float
+    chances: np.ndarray = _SAME_CHANCE
+
+
+class Sample(NamedTuple):
+    gradients: Gradients
+    size: int
+    grad: int  # fixed-point sums
+    hess: int
+    largest_hess: float
+
+
+def draw_by_gradient(gradients: np.ndarray, key: np.uint64, rate: float) -> tuple[np.ndarray, RowDraw]:
+    """Chances in proportion to the gradients' sizes, capped at 1, and the gradients divided by them."""
+    sizes = np.hypot(gradients[:, 0], np.float32(0.1**0.5) * gradients[:, 1])
+    wanted = max(1, int(sizes.size * rate))
+    # Rows at or above the threshold are certain, and the rest share what remains. Repeating that only lowers it.
+    rest, threshold = sizes, np.inf
+    while rest.size and (remaining := wanted - (sizes.size - rest.size)) > 0:
+        threshold = sums.total(rest) / remaining
+        if not rest.max() > threshold:
+            break
+        rest = rest[rest < threshold]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        chances = np.fmin(sizes / np.float32(threshold), np.float32(1))
+    return gradients / np.maximum(chances, np.float32(2.0**-24))[:, None], RowDraw(key, rate, chances)
+
+
+def start_sample(gradients: np.ndarray, draw: RowDraw, rows: np.ndarray) -> Sample:
+    """Write the sampled rows and then the others into `rows`, both ascending. `gradients` is float32 (rows, 2)."""
+    tasks = row_tasks(rows.size)
+    found = np.empty((tasks, 3), np.int64)
+    _measure(tasks, gradients, draw, found)
+    largest = found[:, :2].max(axis=0).astype(np.int32).view(np.float32).tolist()
+    if not np.isfinite(largest).all():
+        raise DataError("a gradient is not finite: training has diverged, or the labels or weights are too large")
+    scaled = Gradients(gradients, *(min(sums.fixed_point_scale(size, rows.size), _LARGEST_SCALE) for size in largest))
+    _list_and_sum(tasks, scaled, draw, np.cumsum(found[:, 2]), rows, found)
+    grad, hess, size = found.sum(axis=0).tolist()
+    return Sample(scaled, size, grad, hess, largest[1])
+
+
+@inlined
+def _is_drawn(draw: RowDraw, row: int) -> bool:
+    return draw_uniform(draw.key, row) < (draw.chances[row] if draw.chances.size else float32(draw.rate))
+
+
+@parallel_kernel
+def _measure(task: int, _: int, gradients: np.ndarray, draw: RowDraw, found: np.ndarray) -> None:
+    """Write `found[task]`: the bits of the largest gradient and hessian in size, and the number of sampled rows."""
+    use_widest_vectors()
+    first, last = task_rows(task, gradients.shape[0])
+    largest_grad = largest_hess = int32(0)
+    values = flat(gradients)
+    for row in range(first, last):
+        grad, hess = bits_of_float(abs(values[row + row])), bits_of_float(abs(values[row + row + uint64(1)]))
+        largest_grad = grad if grad > largest_grad else largest_grad
+        largest_hess = hess if hess > largest_hess else largest_hess
+    drawn = int64(last - first)
+    if draw.rate < 1:
+        for row in range(first, last):
+            drawn -= not _is_drawn(draw, row)
+    found[task, 0], found[task, 1], found[task, 2] = largest_grad, largest_hess, drawn
+
+
+@parallel_kernel
+def _list_and_sum(
+    task: int,
+    _: int,
+    gradients: Gradients,
+    draw: RowDraw,
+    drawn_so_far: np.ndarray,
+    rows: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Write the task's part of `rows`, and the fixed-point sums of its sampled rows into `found[task, :2]`."""
+    use_widest_vectors()
+    first, last = task_rows(task, rows.size)
+    grad_scale, hess_scale = float32(gradients.grad_scale), float32(gradients.hess_scale)
+    grad, hess, values = 0, 0, flat(gradients.values)
+    if draw.rate < 1:
+        inside = drawn_so_far[task] - found[task, 2]
+        outside = drawn_so_far[drawn_so_far.size - 1] + int64(first) - inside
+        for row in range(first, last):
+            drawn = int64(_is_drawn(draw, row))
+            rows[uint64(outside + drawn * (inside - outside))] = row
+            inside, outside = inside + drawn, outside + 1 - drawn
+            grad += drawn * to_fixed(values[row + row], grad_scale)
+            hess += drawn * to_fixed(values[row + row + uint64(1)], hess_scale)
+    else:
+        for row in range(first, last):
+            rows[row] = row
+            grad += to_fixed(values[row + row], grad_scale)
+            hess += to_fixed(values[row + row + uint64(1)], hess_scale)
+    found[task, 0], found[task, 1] = grad, hess
