@@ -1,0 +1,83 @@
+"""One model being boosted, with the sets that it is scored on."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gbcli.boosters.booster import Booster, ScoredRows, Watched
+from gbcli.boosters.gbtree import TreeBooster
+from gbcli.boosters.tree_source import GrownTrees, TrainingRows, TreeSource, UpdatedTrees
+from gbcli.config.parameters import Config
+from gbcli.data.dataset import Dataset
+from gbcli.metrics.scoring import SetScorer
+from gbcli.metrics.table import make_metrics
+from gbcli.model.model import Forest, Linear, Model
+from gbcli.model.prediction import starting_margin
+from gbcli.objectives.objective import Objective
+
+
+class Score(NamedTuple):
+    set_name: str
+    metric: str
+    value: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.set_name}-{self.metric}"
+
+
+class Boosting:
+    def __init__(
+        self,
+        config: Config,
+        model: Model,
+        objective: Objective,
+        training: TrainingRows,
+        watchlist: Mapping[str, Dataset],
+        to_update: Forest | None = None,
+    ) -> None:
+        """Rounds are added to `model`. A watched set that is the training set itself shares its margins."""
+        self.model, self.metrics = model, make_metrics(config, objective)
+        trained = self._scored(training.dataset)
+        self.watched = {
+            name: trained if dataset is training.dataset else self._scored(dataset)
+            for name, dataset in (watchlist.items() if self.metrics else ())
+        }
+        self._scorers = {
+            name: SetScorer(self.metrics, objective, rows.dataset.targets, name) for name, rows in self.watched.items()
+        }
+        others = [rows for rows in self.watched.values() if rows is not trained]
+        if isinstance(model.ensemble, Linear):
+            from gbcli.boosters.linear import LinearBooster
+
+            self._booster: Booster = LinearBooster(config, model, objective, *trained, others)
+        else:
+            source: TreeSource = (
+                GrownTrees(config, training, objective.constant_hessian)
+                if to_update is None
+                else UpdatedTrees(config, training.dataset, to_update)
+            )
+            self._booster = _tree_booster(config, model.ensemble, objective, source, trained, others)
+
+    def _scored(self, dataset: Dataset) -> ScoredRows:
+        targets = dataset.targets
+        margin = starting_margin(self.model.intercept, dataset.rows, targets.base_margin, targets.exposure)
+        return ScoredRows(dataset, margin)
+
+    def step(self) -> list[Score]:
+        """Add a round, and score it: sets in watchlist order, and within each the metrics in theirs."""
+        self._booster.boost(self.model.ensemble.rounds)
+        return [
+            Score(name, *result)
+            for name, scorer in self._scorers.items()
+            for result in scorer.score(self.watched[name].margin)
+        ]
+
+
+def _tree_booster(
+    config: Config, forest: Forest, objective: Objective, source: TreeSource, training: ScoredRows, watched: Watched
+) -> Booster:
+    if config.drops_trees:
+        from gbcli.boosters.dart import DartBooster
+
+        return DartBooster(config, forest, objective, source, training, watched)
+    return TreeBooster(forest, objective, source, training, watched)
