@@ -43,9 +43,9 @@ def _larger_size(bits: int, value: float) -> int:
 @parallel_kernel
 def load_pairs(task: int, _: int, pairs: np.ndarray, descent: Descent, peaks: np.ndarray) -> None:
     """Copy `pairs` to the descent, without rows of negative hessian. `peaks[task]` takes each half's largest size."""
-    outputs, start, stop = pairs.shape[0], *task_rows(task, pairs.shape[1])
+    start, stop = task_rows(task, pairs.shape[1])
     largest_gradient = largest_hessian = int32(0)
-    for output in range(outputs):
+    for output in range(pairs.shape[0]):
         for row in range(start, stop):
             gradient, hessian = pairs[output, row, 0], pairs[output, row, 1]
             largest_gradient = _larger_size(largest_gradient, gradient)

@@ -43,7 +43,8 @@ def exp(x: float) -> float:
     rounded = clamped * _LOG2_E + _ROUNDER
     n = rounded - _ROUNDER
     r = clamped - n * _LN2_HIGH - n * _LN2_LOW
-    series = ONE + (r + r * r * (HALF + r * (_E3 + r * (_E4 + r * (_E5 + r * (_E6 + r * _E7))))))
+    z = r * r  # the terms are taken in pairs, since Horner's long chain would leave the processor waiting
+    series = ONE + (r + z * ((HALF + r * _E3) + z * ((_E4 + r * _E5) + z * (_E6 + r * _E7))))
     half_power = float_from_bits(int32((bits_of_float(rounded) + 126) << 23))  # 2^128 itself is no float32
     return ZERO if x < _EXP_LOWEST else (series + series) * half_power
 

@@ -28,10 +28,9 @@ def _step(margin: np.ndarray, out: np.ndarray) -> None:
 
 
 def _sorted(margin: np.ndarray, out: np.ndarray) -> None:
-    """Quantiles that were fitted apart can cross. Few rows do, and only those are sorted."""
-    out[:] = margin
-    crossed = np.flatnonzero((margin[1:] < margin[:-1]).any(axis=0))
-    out[:, crossed] = np.sort(margin[:, crossed], axis=0)
+    from gbcli.objectives import ordering
+
+    ordering.write_sorted_outputs(margin, out)
 
 
 LINKS: dict[str, Callable[[np.ndarray, np.ndarray], None] | None] = {

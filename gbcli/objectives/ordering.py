@@ -1,6 +1,8 @@
-"""Sorting rows by descending score, ties in file order."""
+"""Sorting scores."""
 
 import numpy as np
+
+from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
 
 
 def descending_keys(score: np.ndarray, low_bits: np.ndarray | int | None = None) -> np.ndarray:
@@ -17,3 +19,20 @@ def descending_keys(score: np.ndarray, low_bits: np.ndarray | int | None = None)
 
 def positions_of(keys: np.ndarray) -> np.ndarray:
     return keys.astype(np.uint32)
+
+
+@parallel_kernel
+def _insertion_sort(task: int, _: int, margin: np.ndarray, out: np.ndarray) -> None:
+    start, stop = task_rows(task, margin.shape[1])
+    for row in range(start, stop):
+        for output in range(margin.shape[0]):
+            value, place = margin[output, row], output
+            while place > 0 and out[place - 1, row] > value:
+                out[place, row] = out[place - 1, row]
+                place -= 1
+            out[place, row] = value
+
+
+def write_sorted_outputs(margin: np.ndarray, out: np.ndarray) -> None:
+    """Sort each row of (outputs, rows). Quantiles that were fitted apart can cross, but are nearly in order."""
+    _insertion_sort(row_tasks(margin.shape[1]), margin, out)

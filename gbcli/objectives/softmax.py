@@ -30,28 +30,37 @@ def class_derivatives(probability: float, is_label: bool, weight: float) -> tupl
 
 
 @inlined
-def _write_normalisers(margin: np.ndarray, start: int, count: int, largest: np.ndarray, total: np.ndarray) -> None:
-    """For each row of a tile, its `largest` margin and the float64 `total` of e^(margin - largest)."""
+def _write_powers(margin: np.ndarray, start: int, count: int, powers: np.ndarray, at: int, total: np.ndarray) -> None:
+    """Write e^(margin - the row's largest) for a tile to `powers[:, at : at + count]`, and each row's sum to `total`.
+
+    The float64 sums have loops of their own, because they would halve the vectors of any loop they shared.
+    """
+    use_widest_vectors()
+    largest, sums = stack_array(_TILE, float32), stack_array(_TILE, float64)
     for row in range(count):
         largest[row] = margin[0, start + row]
-        total[row] = 0.0
+        sums[row] = 0.0
     for output in range(1, margin.shape[0]):
         for row in range(count):
             largest[row] = at_least(margin[output, start + row], largest[row])
     for output in range(margin.shape[0]):
         for row in range(count):
-            total[row] += exp(margin[output, start + row] - largest[row])
+            powers[output, at + row] = exp(margin[output, start + row] - largest[row])
+        for row in range(count):
+            sums[row] += powers[output, at + row]
+    for row in range(count):
+        total[row] = sums[row]
 
 
 @parallel_kernel
 def _probabilities(task: int, _: int, margin: np.ndarray, out: np.ndarray) -> None:
     use_widest_vectors()
     start, count = tile_rows(task, margin.shape[1])
-    largest, total = stack_array(_TILE, float32), stack_array(_TILE, float64)
-    _write_normalisers(margin, start, count, largest, total)
+    total = stack_array(_TILE, float32)
+    _write_powers(margin, start, count, out, start, total)
     for output in range(margin.shape[0]):
         for row in range(count):
-            out[output, start + row] = exp(margin[output, start + row] - largest[row]) / float32(total[row])
+            out[output, start + row] /= total[row]
 
 
 def write_probabilities(margin: np.ndarray, out: np.ndarray) -> None:
@@ -60,18 +69,19 @@ def write_probabilities(margin: np.ndarray, out: np.ndarray) -> None:
 
 @parallel_kernel
 def _derivatives(task: int, _: int, margin: np.ndarray, label: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
-    """`out` is (classes, 2 * rows). An empty `weight` means 1."""
+    """`out` is (classes, 2 * rows), and holds the tile's powers until their pairs replace them. No weights means 1."""
     use_widest_vectors()
     start, count = tile_rows(task, label.size)
-    largest, total, weights = stack_array(_TILE, float32), stack_array(_TILE, float64), stack_array(_TILE, float32)
-    _write_normalisers(margin, start, count, largest, total)
+    total, weights, probability = stack_array(_TILE, float32), stack_array(_TILE, float32), stack_array(_TILE, float32)
+    _write_powers(margin, start, count, out, start + start, total)
     for row in range(count):
         weights[row] = weight[start + row] if weight.size else ONE
     for output in range(margin.shape[0]):
         for row in range(count):
+            probability[row] = out[output, start + start + row] / total[row]
+        for row in range(count):
             at = start + row
-            probability = exp(margin[output, at] - largest[row]) / float32(total[row])
-            gradient, hessian = class_derivatives(probability, label[at] == float32(output), weights[row])
+            gradient, hessian = class_derivatives(probability[row], label[at] == float32(output), weights[row])
             out[output, at + at] = gradient
             out[output, at + at + uint64(1)] = hessian
 
