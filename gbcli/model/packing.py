@@ -1,44 +1,49 @@
 """Rearranging trees for the scoring kernel.
 
-A tree is cut into a *top* of at most 31 numeric splits, and the at most 32 subtrees that hang from it, its *exits*,
-numbered from left to right. The top is settled as in QuickScorer (Lucchese and others, 2015): a row starts with one
-bit for each exit, every split that sends it right clears the bits of the exits on that split's left, and the lowest
-bit that remains is where the row leaves. The splits can be tested in any order and need no lookup by row, so they
-run on whole vectors of rows. Below the top, rows walk from step to step.
+Values are read from a *tile*: columns of TILE_ROWS unsigned *keys*, in which a missing value is 0. A feature has one
+column for each way that it is tested. RISING keys order as the values do and serve splits that send missing values
+left. FALLING keys order the other way and serve the rest, with the children swapped. So every numeric split asks
+whether a key is above a bound, and takes its second child if so. A CATEGORY key is the code plus one.
 
-Values are read from a *tile*, which has a column of TILE_ROWS values for each feature that the trees use.
+A tree is cut into a *top* of at most 31 numeric splits, and the at most 32 subtrees that hang from it, its *exits*,
+numbered from first to last. The top is settled as in QuickScorer (Lucchese and others, 2015): a row starts with one
+bit for each exit, every split at which it would take the second child clears the bits under the first child, and the
+lowest bit that remains is where the row leaves. These tests need no order and no lookup by row, so they run on whole
+vectors of rows. Below the top, rows walk from step to step.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32
+from numba import float32, int32, uint32
 
 from gbcli.model.tree import NO_CHILD, JoinedTrees, Tree, join_trees
 from gbcli.runtime.errors import ModelError
-from gbcli.runtime.intrinsics import stack_array
-from gbcli.runtime.jit import kernel, subroutine
+from gbcli.runtime.intrinsics import bits_of_float
+from gbcli.runtime.jit import inlined, kernel, subroutine
 
 TILE_ROWS = 64
 MAX_EXITS = 32
-SIGN_BIT = 1 << 31
+CATEGORY, FALLING, RISING = range(3)
 
-# A split in a top. `keep` has the bits of the exits that a row may still take when it goes right.
-TEST = np.dtype([("column", "u4"), ("threshold", "f4"), ("keep", "u4")], align=True)
+# Category columns come first, and the others start this far into the next 64 keys. The low six bits of a column's
+# start are then the shift that `traversal._step_with_categories` needs.
+NUMERIC_SHIFT = 32
 
-# A node below a top. A row moves to `child + 1` if its value is at least `threshold`, and otherwise to `child`, so NaN
-# takes the first child. Where that has to be the right one, `mode` is SIGN_BIT and the value is negated first.
-# A leaf is its own child and has a NaN threshold.
-# At a categorical split `mode` is where its set starts in `sets`, and `threshold` is a code above all in the set.
-# Bit 0 of a set is for missing and bit c + 1 for code c; a row whose bit is set moves to `child + 1`.
-STEP = np.dtype([("column", "u4"), ("threshold", "f4"), ("child", "u4"), ("mode", "u4")], align=True)
+# `limit` is the first code that no split of the feature lists. It stands for every value that is not a lower code.
+COLUMN = np.dtype([("start", "u4"), ("feature", "u4"), ("kind", "u4"), ("limit", "f4")], align=True)
 
-# One tree. Its tests that send missing values left come before `first_right`. Its exits are its first steps, and a
-# leaf is at most `levels` steps below an exit.
+# A split in a top. `keep` has the bits of the exits that remain when the key is above the bound.
+TEST = np.dtype([("column", "u4"), ("bound", "u4"), ("keep", "u4")], align=True)
+
+# A node below a top. At a numeric split `key + addend` overflows if the key is above the bound, and at a categorical
+# one it is a position in `sets`. A leaf adds 0 and is its own child.
+STEP = np.dtype([("column", "u4"), ("addend", "u4")], align=True)
+
+# One tree. Its exits are its first steps, and no leaf is more than `levels` steps below an exit.
 PLAN = np.dtype(
-    [(name, "u4") for name in ("first_test", "first_right", "end_test", "first_step", "levels", "has_categories")],
-    align=True,
+    [(name, "u4") for name in ("first_test", "end_test", "first_step", "levels", "has_categories")], align=True
 )
 
 
@@ -46,47 +51,79 @@ class PackedTrees(NamedTuple):
     plans: np.ndarray
     tests: np.ndarray
     steps: np.ndarray
+    children: np.ndarray  # uint32 by step: the first of its two children
     values: np.ndarray  # float32 by step: the leaf times its tree's weight
     node_ids: np.ndarray  # int32 by step
-    sets: np.ndarray  # uint8
-    features: np.ndarray  # int32, ascending: the feature in each column of the tile
+    sets: np.ndarray  # uint64 words of bits, set where a row takes the second child. The first two bits are 0 and 1.
+    columns: np.ndarray
+
+
+@inlined
+def rising_key(value: float) -> int:
+    """Neither this nor its complement is 0 for any number. Adding zero turns -0 into 0."""
+    bits = bits_of_float(value + float32(0))
+    return uint32(bits ^ (int32(bits >> 31) | int32(-(2**31))))
 
 
 def pack_trees(trees: Sequence[Tree], weights: np.ndarray) -> PackedTrees:
     joined = join_trees(trees)
-    nodes = joined.nodes
-    splits = nodes["left"] != NO_CHILD
-    features = np.unique(nodes["feature"][splits])
-    drafts = np.zeros(nodes.size, STEP)  # by node id, with `child` as room for the node's height
-    drafts["column"] = features.searchsorted(nodes["feature"]) * TILE_ROWS
-    drafts["threshold"] = nodes["threshold"]
-    categorical = np.flatnonzero(splits & (nodes["category_count"] > 0))
-    packed = PackedTrees(
-        np.empty(len(trees), PLAN),
-        np.empty(min(nodes.size, len(trees) * MAX_EXITS), TEST),
-        np.empty(nodes.size, STEP),
-        np.empty(nodes.size, np.float32),
-        np.empty(nodes.size, np.int32),
-        _category_sets(joined, categorical, drafts) if categorical.size else np.zeros(1, np.uint8),
-        features,
+    size, positions = joined.nodes.size, (joined.nodes["left"] != NO_CHILD).nonzero()[0]
+    feature, default_left, category_count = (
+        joined.nodes[field][positions] for field in ("feature", "default_left", "category_count")
     )
-    _pack(nodes, joined.node_starts, weights, drafts, *packed[:5])
+    kinds = np.where(category_count > 0, CATEGORY, FALLING + default_left).astype(np.int64)
+    uses = kinds << 32 | feature
+    names = np.array(sorted(set(uses.tolist())), np.int64)  # for a round's few trees, much quicker than np.unique
+    columns, column_of_split = np.zeros(names.size, COLUMN), names.searchsorted(uses)
+    columns["feature"], columns["kind"] = names & 0xFFFFFFFF, names >> 32
+    columns["start"] = np.arange(names.size) * TILE_ROWS + NUMERIC_SHIFT * (columns["kind"] != CATEGORY)
+    drafts = np.zeros(size, STEP)  # by node
+    drafts["column"][positions] = columns["start"][column_of_split]
+    sets = np.array([0b10], np.uint64)
+    if joined.categories.size:
+        categorical = kinds == CATEGORY
+        sets = _category_sets(joined, positions[categorical], column_of_split[categorical], columns, drafts)
+    packed = PackedTrees(
+        plans=np.empty(len(trees), PLAN),
+        tests=np.empty(min(positions.size, len(trees) * MAX_EXITS), TEST),
+        steps=np.empty(size, STEP),
+        children=np.empty(size, np.uint32),
+        values=np.empty(size, np.float32),
+        node_ids=np.empty(size, np.int32),
+        sets=sets,
+        columns=columns,
+    )
+    _pack(joined.nodes, joined.node_starts, weights, drafts, np.zeros(size, np.int64), *packed[:6])
     return packed
 
 
-def _category_sets(joined: JoinedTrees, splits: np.ndarray, drafts: np.ndarray) -> np.ndarray:
-    """The bit sets of the categorical `splits`, after one empty byte. Points their `drafts` at them."""
-    nodes = joined.nodes[splits]
-    counts, bits = nodes["category_count"], joined.split_categories(splits) + 1
-    beyond = bits[np.cumsum(counts) - 1].astype(np.int64)
-    bounds = np.cumsum(np.concatenate(([1], (beyond + 1) // 8 + 1)))
-    if bounds[-1] >= SIGN_BIT:
-        raise ModelError("the category codes are so large that a few trees' splits would take over 2 GB")
-    sets, starts = np.zeros(bounds[-1], np.uint8), bounds[:-1]
-    drafts["mode"][splits], drafts["threshold"][splits] = starts, beyond
-    sets[starts] = 1 - nodes["default_left"]
-    np.bitwise_or.at(sets, np.repeat(starts, counts) + (bits >> 3), (1 << (bits & 7)).astype(np.uint8))
+def _category_sets(
+    joined: JoinedTrees, positions: np.ndarray, column_of_split: np.ndarray, columns: np.ndarray, drafts: np.ndarray
+) -> np.ndarray:
+    """The sets of the splits at `positions`, with a bit for each key. Writes their addends and columns' limits."""
+    counts, keys = joined.nodes["category_count"][positions], joined.split_categories(positions) + 1
+    limits = np.zeros(columns.size, np.int64)
+    np.maximum.at(limits, column_of_split, keys[np.cumsum(counts) - 1].astype(np.int64))
+    bounds = np.cumsum(np.concatenate(([2], limits[column_of_split] + 2)))
+    if bounds[-1] >= 2**32:
+        raise ModelError("a tree has too many splits on categories with codes this large: they need over 512 MB")
+    columns["limit"], drafts["addend"][positions] = limits, bounds[:-1]
+    missing_right = bounds[:-1][joined.nodes["default_left"][positions] == 0]
+    bits = np.concatenate(([1], missing_right, np.repeat(bounds[:-1], counts) + keys)).astype(np.uint64)
+    sets = np.zeros(bounds[-1] // 64 + 1, np.uint64)
+    np.add.at(sets, (bits >> 6).astype(np.intp), 1 << (bits & 63))  # no bit occurs twice
     return sets
+
+
+@inlined
+def _ordered_children(node: np.record) -> tuple[int, int]:
+    return (node.left, node.right) if node.default_left or node.category_count else (node.right, node.left)
+
+
+@inlined
+def _bound(node: np.record) -> int:
+    key = rising_key(node.threshold)
+    return uint32(key - 1) if node.default_left else uint32(~key)
 
 
 @kernel
@@ -95,75 +132,72 @@ def _pack(
     node_starts: np.ndarray,
     weights: np.ndarray,
     drafts: np.ndarray,
+    heights: np.ndarray,
     plans: np.ndarray,
     tests: np.ndarray,
     steps: np.ndarray,
+    children: np.ndarray,
     values: np.ndarray,
     node_ids: np.ndarray,
 ) -> None:
-    """Writes the last five arrays, and each node's height to `drafts.child`."""
+    """Writes the arrays from `heights` on. `heights` is by node and arrives as zeros."""
     test = step = 0
     for tree in range(plans.size):
         plan, root = plans[tree], node_starts[tree]
         for at in range(node_starts[tree + 1] - 1, root - 1, -1):
             if nodes[at].left != NO_CHILD:
-                drafts[at].child = 1 + max(drafts[root + nodes[at].left].child, drafts[root + nodes[at].right].child)
+                heights[at] = 1 + max(heights[root + nodes[at].left], heights[root + nodes[at].right])
         plan.first_test, plan.first_step, plan.levels, plan.has_categories = test, step, 0, 0
-        _pack_top(plan, root, nodes, drafts, tests, node_ids)
-        end = step + plan.end_test - test + 1
-        test = plan.end_test
-        while step < end:
-            node, draft, packed = nodes[root + node_ids[step]], drafts[root + node_ids[step]], steps[step]
+        splits = _pack_top(plan, root, nodes, drafts, heights, tests, node_ids)
+        plan.end_test = test = test + splits
+        end = step + splits + 1
+        while step < end:  # breadth first, with `node_ids` as the queue
+            at = root + node_ids[step]
+            node, packed = nodes[at], steps[step]
             values[step] = node.value * weights[tree]
-            plan.levels = max(plan.levels, draft.child)
+            plan.levels = max(plan.levels, heights[at])
             if node.left == NO_CHILD:
-                packed.column, packed.threshold, packed.child, packed.mode = 0, np.nan, step, 0
+                packed.column, packed.addend, children[step] = NUMERIC_SHIFT, 0, step
             else:
-                packed.column, packed.threshold, packed.child, packed.mode = (
-                    draft.column,
-                    draft.threshold,
-                    end,
-                    draft.mode,
-                )
-                node_ids[end], node_ids[end + 1] = node.left, node.right
-                if draft.mode:
-                    plan.has_categories = 1
-                elif not node.default_left:  # x < t exactly when -x is at least the float after -t
-                    packed.threshold, packed.mode = np.nextafter(-node.threshold, float32(np.inf)), SIGN_BIT
-                    node_ids[end], node_ids[end + 1] = node.right, node.left
+                packed.column, children[step] = drafts[at].column, end
+                packed.addend = drafts[at].addend if node.category_count else ~_bound(node)
+                plan.has_categories |= node.category_count > 0
+                node_ids[end], node_ids[end + 1] = _ordered_children(node)
                 end += 2
             step += 1
 
 
 @subroutine
 def _pack_top(
-    plan: np.record, root: int, nodes: np.ndarray, drafts: np.ndarray, tests: np.ndarray, node_ids: np.ndarray
-) -> None:
-    """Writes a tree's tests and the ids of its exits. Opening the tallest exit each time leaves the shortest walk."""
-    top, cleared = stack_array(MAX_EXITS, np.int64), stack_array(MAX_EXITS, np.int64)
-    first = np.int64(plan.first_step)
-    node_ids[first] = splits = 0
-    while splits < MAX_EXITS - 1:
+    plan: np.record,
+    root: int,
+    nodes: np.ndarray,
+    drafts: np.ndarray,
+    heights: np.ndarray,
+    tests: np.ndarray,
+    node_ids: np.ndarray,
+) -> int:
+    """Write a tree's tests and the ids of its exits, and return the number of tests.
+
+    Opening the tallest exit each time leaves the shortest walk.
+    """
+    first, first_test = np.int64(plan.first_step), np.int64(plan.first_test)
+    node_ids[first] = 0
+    for splits in range(MAX_EXITS - 1):
         tallest = height = 0
         for position in range(splits + 1):
-            draft = drafts[root + node_ids[first + position]]
-            if draft.child > height and not draft.mode:
-                tallest, height = position, np.int64(draft.child)
+            at = root + node_ids[first + position]
+            if heights[at] > height and not nodes[at].category_count:
+                tallest, height = position, heights[at]
         if not height:
-            break
+            return splits
         at = root + node_ids[first + tallest]
         for position in range(first + splits, first + tallest, -1):
             node_ids[position + 1] = node_ids[position]
-        node_ids[first + tallest], node_ids[first + tallest + 1] = nodes[at].left, nodes[at].right
-        for split in range(splits):  # the opened exit's bit becomes two
-            cleared[split] = (cleared[split] & ((2 << tallest) - 1)) | (cleared[split] >> tallest << (tallest + 1))
-        top[splits], cleared[splits] = at, 1 << tallest
-        splits += 1
-    plan.end_test = plan.first_test + splits
-    left, right = np.int64(plan.first_test), np.int64(plan.end_test)
-    for split in range(splits):
-        default_left = nodes[top[split]].default_left
-        test, draft = tests[left if default_left else right - 1], drafts[top[split]]
-        test.column, test.threshold, test.keep = draft.column, draft.threshold, ~cleared[split]
-        left, right = left + default_left, right - 1 + default_left
-    plan.first_right = left
+        node_ids[first + tallest], node_ids[first + tallest + 1] = _ordered_children(nodes[at])
+        for earlier in range(first_test, first_test + splits):  # the opened exit's bit becomes two
+            keep = np.int64(tests[earlier].keep)
+            tests[earlier].keep = (keep & ((2 << tallest) - 1)) | (keep >> tallest << (tallest + 1))
+        test = tests[first_test + splits]
+        test.column, test.bound, test.keep = drafts[at].column, _bound(nodes[at]), ~(1 << tallest)
+    return MAX_EXITS - 1

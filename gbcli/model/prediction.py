@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from gbcli.data.blocks import Block, DenseBlock, SparseBlock
+from gbcli.data.blocks import Block, DenseBlock
 from gbcli.data.schema import Schema
 from gbcli.model.packing import TILE_ROWS, pack_trees
 from gbcli.model.traversal import TASK_ROWS, score_rows
@@ -16,7 +16,8 @@ from gbcli.runtime.threads import thread_count
 GROUP_NODES = 24_000
 
 _NO_DENSE = np.empty((0, 0), np.float32)
-_NO_SPARSE = SparseBlock(np.empty(0, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
+_NO_SPARSE = tuple(np.empty(0, dtype) for dtype in (np.int64, np.uint32, np.float32, np.uint32))
+_NO_SCRATCH = np.empty((0, 0, 0), np.float32)
 _NO_LEAVES = np.empty((0, 0), np.int32)
 
 
@@ -57,11 +58,7 @@ class TreeScorer:
         factors = np.ones(len(trees), np.float32) if weights is None else np.array(weights, np.float32)
         self._tree_count, self._feature_count = len(trees), schema.feature_count
         self._groups = [(group, pack_trees(trees[group], factors[group])) for group in _groups(trees)]
-        width = max((packed.features.size for _, packed in self._groups), default=0)
-        # Sparse rows put the features that no tree uses in a spare last column, which spares a branch.
-        self._spare_column = width * TILE_ROWS
-        self._tiles = aligned_empty((thread_count(), self._spare_column + TILE_ROWS), np.float32)
-        self._tiles.fill(np.nan)
+        self._width = max((packed.columns.size for _, packed in self._groups), default=0)
 
     def add(self, margin: np.ndarray, blocks: Iterable[Block], outputs: Sequence[int]) -> None:
         self._score(blocks, np.array(outputs, np.int64), margin, _NO_LEAVES)
@@ -70,32 +67,25 @@ class TreeScorer:
         self._score(blocks, np.arange(self._tree_count), _NO_DENSE, out)
 
     def _score(self, blocks: Iterable[Block], outputs: np.ndarray, margin: np.ndarray, leaves: np.ndarray) -> None:
+        tiles = aligned_empty((thread_count(), (self._width + 2) * TILE_ROWS), np.uint32)
+        scattered, lines = _NO_SCRATCH, None
         offset = 0
-        columns = None
         for block in blocks:
             if offset + block.rows > max(margin.shape[1], leaves.shape[1]):
                 raise ValueError("the blocks have more rows than the result")
+            tasks = -(-block.rows // TASK_ROWS)
             for group, packed in self._groups:
+                rest = tiles, tuple(packed), outputs[group], offset, margin, leaves
                 if isinstance(block, DenseBlock):
-                    source = (block.values, *_NO_SPARSE, _NO_SPARSE.features)
-                else:
-                    if columns is None:
-                        columns = np.full(self._feature_count, self._spare_column, np.uint32)
-                    columns[packed.features] = np.arange(0, packed.features.size * TILE_ROWS, TILE_ROWS)
-                    source = (_NO_DENSE, *block, columns)
-                score_rows(
-                    -(-block.rows // TASK_ROWS),
-                    block.rows,
-                    *source,
-                    self._tiles,
-                    tuple(packed),
-                    outputs[group],
-                    offset,
-                    margin,
-                    leaves,
-                )
-                if columns is not None:
-                    columns[packed.features] = self._spare_column
+                    score_rows(tasks, block.rows, block.values, _NO_SPARSE, _NO_SCRATCH, *rest)
+                    continue
+                if lines is None:
+                    scattered = aligned_empty((len(tiles), self._width + 1, TILE_ROWS), np.float32)
+                    scattered.fill(np.nan)
+                    lines = np.zeros(self._feature_count, np.uint32)
+                lines[packed.columns["feature"]] = np.arange(1, packed.columns.size + 1)
+                score_rows(tasks, block.rows, _NO_DENSE, (*block, lines), scattered, *rest)
+                lines[packed.columns["feature"]] = 0
             offset += block.rows
 
 
@@ -103,6 +93,8 @@ def _groups(trees: Sequence[Tree]) -> Iterator[slice]:
     first = nodes = 0
     for position, tree in enumerate(trees, 1):
         nodes += tree.nodes.size
+        if tree.categories.size:  # a split's set has a bit for each code, and two nodes take about 256 bits
+            nodes += int(np.count_nonzero(tree.nodes["category_count"])) * int(tree.categories.max()) // 128
         if nodes >= GROUP_NODES or position == len(trees):
             yield slice(first, position)
             first, nodes = position, 0

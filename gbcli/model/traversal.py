@@ -4,97 +4,123 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import float32, int32, types, uint32, uint64
+from numba import int32, int64, types, uint32, uint64
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gbcli.model.packing import SIGN_BIT, TEST, TILE_ROWS
-from gbcli.runtime.intrinsics import bits_of_float, element_address, float_from_bits, stack_array, use_widest_vectors
-from gbcli.runtime.jit import inlined
+from gbcli.model.packing import CATEGORY, FALLING, TILE_ROWS, rising_key
+from gbcli.runtime.intrinsics import element_address, stack_array, use_widest_vectors
+from gbcli.runtime.jit import inlined, template
 from gbcli.runtime.parallel import parallel_kernel
 
 TASK_ROWS = 16 * TILE_ROWS
 
-_INT32, _FLOAT = ir.IntType(32), ir.FloatType()
+_ROWS_IN_STEP = 8  # enough to hide the latency of a step's loads, and few enough to stay in registers
+_LEVELS_UNCHECKED = 5  # how far rows walk between looks at whether all have arrived
+
+_WORD, _INDEX = ir.IntType(32), ir.IntType(64)
+_LANES = ir.VectorType(_WORD, TILE_ROWS)
 
 
-def _lanes(element: Any) -> Any:
-    return ir.VectorType(element, TILE_ROWS)
-
-
-def _broadcast(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_lanes(value.type)(None), value, _INT32(0))
-    return builder.shuffle_vector(first, first, _lanes(_INT32)(None))
-
-
-def _load(builder: Any, address: Any, kind: Any) -> Any:
-    return builder.load(builder.bitcast(address, kind.as_pointer()), align=4)
+def _broadcast(builder: Any, word: Any) -> Any:
+    first = builder.insert_element(_LANES(None), word, _WORD(0))
+    return builder.shuffle_vector(first, first, _LANES(None))
 
 
 @intrinsic
-def _settle_top(_: Any, tile: Any, tests: Any, first: Any, first_right: Any, end: Any, step: Any, places: Any) -> Any:
-    """Write each row's exit, counted from `step`, to `places`. The bits of all rows stay in vector registers."""
+def _settle_top(_: Any, tile: Any, tests: Any, first: Any, end: Any, first_step: Any, places: Any) -> Any:
+    """Run `tests[first:end]` and write each row's exit to `places`. The rows' bits stay in vector registers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        tile_value, tests_value, *bounds, step_value, places_value = values
-        remaining = cgutils.alloca_once_value(builder, _lanes(_INT32)([-1] * TILE_ROWS))
-        for start, stop, compare in zip(
-            bounds[:2], bounds[1:], (builder.fcmp_ordered, builder.fcmp_unordered), strict=True
-        ):
-            with cgutils.for_range(builder, stop, start, ir.IntType(64)) as loop:
-                test = builder.bitcast(
-                    element_address(context, builder, tests, tests_value, loop.index), cgutils.voidptr_t
-                )
-                column, threshold, keep = (
-                    _load(builder, builder.gep(test, [_INT32(TEST.fields[name][1])]), kind)
-                    for name, kind in (("column", _INT32), ("threshold", _FLOAT), ("keep", _INT32))
-                )
-                address = element_address(context, builder, tile, tile_value, builder.zext(column, ir.IntType(64)))
-                right = compare(">=", _load(builder, address, _lanes(_FLOAT)), _broadcast(builder, threshold))
-                bits = builder.load(remaining)
-                builder.store(builder.select(right, builder.and_(bits, _broadcast(builder, keep)), bits), remaining)
-        kind = ir.FunctionType(_lanes(_INT32), [_lanes(_INT32), cgutils.bool_t])
+        def address(argument: int, index: Any, kind: Any) -> Any:
+            found = element_address(context, builder, signature.args[argument], values[argument], index)
+            return builder.bitcast(found, kind.as_pointer())
+
+        remaining = cgutils.alloca_once_value(builder, _broadcast(builder, _WORD(-1)))
+        with cgutils.for_range(builder, values[3], values[2], _INDEX) as loop:
+            test = address(1, loop.index, _WORD)
+            column, bound, keep = (builder.load(builder.gep(test, [_WORD(field)])) for field in range(3))
+            keys = builder.load(address(0, builder.zext(column, _INDEX), _LANES), align=4)
+            above = builder.icmp_unsigned(">", keys, _broadcast(builder, bound))
+            bits = builder.load(remaining)
+            builder.store(builder.select(above, builder.and_(bits, _broadcast(builder, keep)), bits), remaining)
+        kind = ir.FunctionType(_LANES, [_LANES, cgutils.bool_t])
         lowest_bit = cgutils.get_or_insert_function(builder.module, kind, f"llvm.cttz.v{TILE_ROWS}i32")
         exits = builder.call(lowest_bit, [builder.load(remaining), cgutils.true_bit])
-        address = element_address(context, builder, places, places_value, _INT32(0))
-        builder.store(
-            builder.add(exits, _broadcast(builder, step_value)), builder.bitcast(address, exits.type.as_pointer()), 4
-        )
+        builder.store(builder.add(exits, _broadcast(builder, values[4])), address(5, _INDEX(0), _LANES), align=4)
 
-    return types.void(tile, tests, types.int64, types.int64, types.int64, types.uint32, places), generate
+    return types.void(tile, tests, types.int64, types.int64, types.uint32, places), generate
 
 
 @inlined
-def _walk(tile: np.ndarray, steps: np.ndarray, places: np.ndarray) -> int:
-    """Move each row one step down. Returns 0 if all were at leaves."""
-    moved = uint32(0)
-    for row in range(uint64(TILE_ROWS)):
-        step = steps[places[row]]
-        value = float_from_bits(bits_of_float(tile[uint64(step.column) + row]) ^ int32(step.mode))
-        place = uint32(step.child + uint32(value >= step.threshold))
-        moved = uint32(moved | (place ^ places[row]))
-        places[row] = place
-    return moved
+def _step(key: int, step: np.record, sets: np.ndarray) -> int:
+    """1 for the second child."""
+    return uint32(uint32(key + step.addend) < key)
 
 
 @inlined
-def _walk_with_categories(tile: np.ndarray, steps: np.ndarray, sets: np.ndarray, places: np.ndarray) -> int:
-    """As `_walk`. Each row takes both kinds of test, since a branch would be mispredicted; the wrong one gives 0."""
-    moved = uint32(0)
-    for row in range(uint64(TILE_ROWS)):
-        step = steps[places[row]]
-        start = uint32(step.mode & (SIGN_BIT - 1))
-        value = float_from_bits(bits_of_float(tile[uint64(step.column) + row]) ^ int32(step.mode & SIGN_BIT))
-        # As unsigned integers, negative values and NaN are above every code.
-        code = float_from_bits(
-            int32(min(uint32(bits_of_float(value + float32(0))), uint32(bits_of_float(step.threshold))))
-        )
-        bit = uint32(int32(code) + 1) & -uint32((start != 0) & (value == value))
-        in_set = (sets[start + uint32(bit >> 3)] >> (bit & 7)) & 1
-        place = uint32(step.child + (uint32(in_set) | uint32((start == 0) & (value >= step.threshold))))
-        moved = uint32(moved | (place ^ places[row]))
-        places[row] = place
-    return moved
+def _step_with_categories(key: int, step: np.record, sets: np.ndarray) -> int:
+    """One formula for both kinds of split: at a numeric one the shift leaves only the carry, to pick bit 0 or 1."""
+    bit = (uint64(key) + uint64(step.addend)) >> uint64(step.column & 63)
+    return uint32((sets[bit >> uint64(6)] >> (bit & uint64(63))) & uint64(1))
+
+
+@template
+def _walk(
+    choose: Any, levels: int, tile: np.ndarray, steps: np.ndarray, children: np.ndarray, sets: np.ndarray, places: Any
+) -> None:
+    """Move each row's entry of `places` down by `levels`."""
+    held = stack_array(_ROWS_IN_STEP, np.uint32)
+    for first in range(uint64(0), uint64(TILE_ROWS), uint64(_ROWS_IN_STEP)):
+        for row in range(uint64(_ROWS_IN_STEP)):
+            held[row] = places[first + row]
+        for _ in range(levels):
+            for row in range(uint64(_ROWS_IN_STEP)):
+                step = steps[held[row]]
+                held[row] = children[held[row]] + choose(tile[first + row + uint64(step.column)], step, sets)
+        for row in range(uint64(_ROWS_IN_STEP)):
+            places[first + row] = held[row]
+
+
+@inlined
+def _arrived(children: np.ndarray, places: np.ndarray) -> bool:
+    row = uint64(0)
+    while row < TILE_ROWS and children[places[row]] == places[row]:
+        row += uint64(1)
+    return row == TILE_ROWS
+
+
+@inlined
+def _fill_column(tile: np.ndarray, column: np.record, source: np.ndarray, line: int, first: int, count: int) -> None:
+    """Write the keys of `source[line, first:first + count]`."""
+    start, limit = uint64(column.start), column.limit
+    if column.kind == CATEGORY:
+        for row in range(count):
+            value = source[line, first + row]
+            code = int32(value if (value >= 0) & (value < limit) else limit)
+            tile[start + row] = uint32(code + 1) if value == value else uint32(0)
+    else:
+        flip = uint32(0xFFFFFFFF if column.kind == FALLING else 0)
+        for row in range(count):
+            value = source[line, first + row]
+            tile[start + row] = uint32(rising_key(value) ^ flip) if value == value else uint32(0)
+
+
+@inlined
+def _fill_from_sparse(
+    tile: np.ndarray, columns: np.ndarray, sparse: tuple, scattered: np.ndarray, first: int, count: int
+) -> None:
+    """Scatter rows into `scattered`, which is all NaN before and after, except for its line 0."""
+    starts, features, entries, lines = sparse
+    for row in range(count):
+        for entry in range(uint64(starts[first + row]), uint64(starts[first + row + uint64(1)])):
+            scattered[lines[features[entry]], row] = entries[entry]
+    for at in range(columns.size):
+        _fill_column(tile, columns[at], scattered, lines[columns[at].feature], uint64(0), count)
+    for at in range(columns.size):
+        line = lines[columns[at].feature]
+        for row in range(uint64(TILE_ROWS)):
+            scattered[line, row] = np.nan
 
 
 @parallel_kernel
@@ -103,10 +129,8 @@ def score_rows(
     worker: int,
     rows: int,
     dense: np.ndarray,
-    starts: np.ndarray,
-    features: np.ndarray,
-    values: np.ndarray,
-    columns: np.ndarray,
+    sparse: tuple,
+    scattered: np.ndarray,
     tiles: np.ndarray,
     packed: tuple,
     outputs: np.ndarray,
@@ -114,41 +138,39 @@ def score_rows(
     margin: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
+    """Add to `margin[outputs[tree], offset + row]`, or, if `leaves` is not empty, write the node ids there instead.
+
+    One of `dense` and `sparse` is empty, so that one compiled kernel serves both. `sparse` is a block's three arrays
+    and each feature's line in `scattered`, float32 (workers, lines, TILE_ROWS). Unused features share line 0.
+    """
     use_widest_vectors()
-    plans, tests, steps, leaf_values, node_ids, sets, used = packed
+    plans, tests, steps, children, values, node_ids, sets, columns = packed
     tile, places = tiles[worker], stack_array(TILE_ROWS, np.uint32)
-    for first in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows), TILE_ROWS):
-        count = uint64(min(TILE_ROWS, rows - first))
-        if starts.size:
-            for row in range(count):
-                for entry in range(
-                    uint64(starts[uint64(first) + row]), uint64(starts[uint64(first) + row + uint64(1)])
-                ):
-                    tile[uint64(columns[features[entry]]) + row] = values[entry]
+    for first in range(uint64(task * TASK_ROWS), uint64(min((task + 1) * TASK_ROWS, rows)), uint64(TILE_ROWS)):
+        count = uint64(min(TILE_ROWS, rows - int64(first)))
+        if count < TILE_ROWS:  # the whole tile is walked, so its spare rows need valid keys
+            for key in range(uint64(tile.size)):
+                tile[key] = 0
+        if scattered.size:
+            _fill_from_sparse(tile, columns, sparse, scattered[worker], first, count)
         else:
-            for column in range(used.size):
-                for row in range(count):
-                    tile[uint64(column * TILE_ROWS) + row] = dense[uint64(used[column]), uint64(first) + row]
+            for at in range(columns.size):
+                _fill_column(tile, columns[at], dense, columns[at].feature, first, count)
         for tree in range(plans.size):
             plan = plans[tree]
-            _settle_top(tile, tests, plan.first_test, plan.first_right, plan.end_test, plan.first_step, places)
-            for _ in range(plan.levels):
-                if not (
-                    _walk_with_categories(tile, steps, sets, places)
-                    if plan.has_categories
-                    else _walk(tile, steps, places)
-                ):
-                    break
-            output, at = uint64(outputs[tree]), uint64(offset + first)
+            _settle_top(tile, tests, plan.first_test, plan.end_test, plan.first_step, places)
+            remaining = int64(plan.levels)
+            while remaining and not _arrived(children, places):
+                levels = min(remaining, _LEVELS_UNCHECKED)
+                if plan.has_categories:
+                    _walk(_step_with_categories, levels, tile, steps, children, sets, places)
+                else:
+                    _walk(_step, levels, tile, steps, children, sets, places)
+                remaining -= levels
+            output, to = uint64(outputs[tree]), uint64(offset) + first
             if leaves.size:
                 for row in range(count):
-                    leaves[output, at + row] = node_ids[places[row]]
+                    leaves[output, to + row] = node_ids[places[row]]
             else:
                 for row in range(count):
-                    margin[output, at + row] += leaf_values[places[row]]
-        if starts.size:
-            for row in range(count):
-                for entry in range(
-                    uint64(starts[uint64(first) + row]), uint64(starts[uint64(first) + row + uint64(1)])
-                ):
-                    tile[uint64(columns[features[entry]]) + row] = np.nan
+                    margin[output, to + row] += values[places[row]]
