@@ -1,8 +1,13 @@
 """Random trees and rows, and a slow, obvious scorer to hold the kernels to."""
 
+import csv
+from pathlib import Path
+
 import numpy as np
 
 from gbcli.data.blocks import DenseBlock, SparseBlock
+from gbcli.data.schema import Schema
+from gbcli.model.model import Forest, Model
 from gbcli.model.tree import NO_CHILD, NODE, Tree
 
 THRESHOLDS = np.array([-np.inf, -2, -1, -0.0, 0, 1e-45, 0.5, 1, 2, 3e38, np.inf], np.float32)
@@ -29,6 +34,14 @@ def random_tree(rng, splits, features, category_counts=None, chain=False):
             node["threshold"] = rng.choice(THRESHOLDS) if rng.random() < 0.5 else rng.normal()
         leaves += children
     return Tree(nodes, np.array(categories, np.int32))
+
+
+def model_of(trees, schema, objective="reg:squarederror", link="identity", outputs=1, weights=None):
+    """A round has one tree for each output, and margins start at 0."""
+    forest = Forest(trees, [at % outputs for at in range(len(trees))], list(range(0, len(trees) + 1, outputs)), weights)
+    score = np.full(outputs, {"logistic": 0.5, "exp": 1}.get(link, 0), np.float32)
+    schema = schema if isinstance(schema, Schema) else Schema(schema)
+    return Model(schema, forest, objective, link, score, np.zeros(outputs, np.float32))
 
 
 def random_rows(rng, rows, features, category_counts=None, missing=0.2):
@@ -69,3 +82,8 @@ def leaf_of(tree, row):
 
 def leaves_of(trees, table):
     return np.array([[leaf_of(tree, row) for row in table] for tree in trees])
+
+
+def write_table(path, rows, header=None):
+    with Path(path).open("w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream, lineterminator="\n").writerows([header, *rows] if header else rows)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gbcli.data.schema import Schema
-from gbcli.model.tree import Tree
+from gbcli.model.tree import NO_CHILD, Tree, join_trees
 
 
 @dataclass(eq=False)
@@ -33,9 +33,31 @@ class Forest:
 
     def first_rounds(self, rounds: int) -> "Forest":
         """A forest that can grow on without changing this one."""
-        count = self.round_starts[rounds]
-        weights = None if self.weights is None else self.weights[:count]
-        return Forest(self.trees[:count], self.outputs[:count], self.round_starts[: rounds + 1], weights)
+        return self.slice_rounds(0, rounds)
+
+    def slice_rounds(self, first: int, end: int) -> "Forest":
+        span = slice(self.round_starts[first], self.round_starts[end])
+        starts = [start - span.start for start in self.round_starts[first : end + 1]]
+        return Forest(
+            self.trees[span], self.outputs[span], starts, None if self.weights is None else self.weights[span]
+        )
+
+    def weighted_trees(self) -> list[Tree]:
+        """The trees with DART's weights multiplied into their leaves, which then hold what they add to the margin."""
+        if self.weights is None:
+            return self.trees
+        trees = [Tree(tree.nodes.copy(), tree.categories) for tree in self.trees]
+        for tree, weight in zip(trees, self.weights, strict=True):
+            tree.nodes["value"] *= weight
+        return trees
+
+    def splits(self) -> np.ndarray:
+        """The nodes of all trees that are not leaves."""
+        nodes = join_trees(self.trees).nodes
+        return nodes[nodes["left"] != NO_CHILD]
+
+    def used_features(self) -> np.ndarray:
+        return np.unique(self.splits()["feature"]).astype(np.int64)
 
 
 @dataclass(eq=False)
@@ -47,6 +69,9 @@ class Linear:
     def first_rounds(self, rounds: int) -> "Linear":
         """A copy that counts so many rounds. The weights of earlier rounds are not kept, so these are the latest."""
         return Linear(self.weights.copy(), self.bias.copy(), rounds)
+
+    def used_features(self) -> np.ndarray:
+        return np.flatnonzero(self.weights.any(axis=0))
 
 
 @dataclass(eq=False)
@@ -64,3 +89,15 @@ class Model:
     @property
     def outputs(self) -> int:
         return self.intercept.size
+
+    @property
+    def has_many_classes(self) -> bool:
+        """Whether each output is a class."""
+        return self.link == "softmax" or self.schema.label_kind == "classes"
+
+    def output_names(self) -> tuple[str, ...]:
+        """The classes or the quantiles, or else the outputs' numbers."""
+        quantiles = self.parameters.get("quantile_alpha") if self.objective == "reg:quantileerror" else None
+        names = self.schema.classes if self.has_many_classes else quantiles
+        fits = isinstance(names, list | tuple) and len(names) == self.outputs
+        return tuple(map(str, names if names and fits else range(self.outputs)))

@@ -38,6 +38,10 @@ class Tree(NamedTuple):
     nodes: np.ndarray
     categories: np.ndarray = NO_CATEGORIES
 
+    def categories_of(self, node: np.void) -> list[int]:
+        """The codes that a split sends right."""
+        return self.categories[node["category_start"] : node["category_start"] + node["category_count"]].tolist()
+
 
 class JoinedTrees(NamedTuple):
     """Trees end to end, for files and kernels. Child ids and category starts stay relative to their own tree."""
