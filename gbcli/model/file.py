@@ -1,9 +1,9 @@
 """The `.gbm` model file. Nothing here imports Numba."""
 
 import io
+import os
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from gbcli.runtime.archive import ZIP_MAGIC, Archive, Format, read_archive, writ
 from gbcli.runtime.errors import ModelError
 
 MODEL_FORMAT = Format("gbcli model", 1, ModelError)
-MAX_MODEL_BYTES = 16 << 30
+MAX_XGBOOST_BYTES = 4 << 30  # parsing takes several times a document's size
+_SNIFFED_BYTES = 256
 
 
 def save_model(model: Model, path: str) -> None:
@@ -28,11 +29,15 @@ def save_model(model: Model, path: str) -> None:
         "link": model.link,
         "schema": schema_metadata,
         "parameters": model.parameters,
-        "history": model.history,
+        "history": _history(model.history),
         "resume": model.resume,
     }
     arrays = [(f"schema/{name}", array) for name, array in schema_arrays.items()]
     write_archive(path, MODEL_FORMAT, metadata, [*arrays, *_arrays(model)])
+
+
+def _history(history: dict[str, list[float]]) -> dict[str, list[float]]:
+    return {name: list(map(float, values)) for name, values in history.items()}
 
 
 def _arrays(model: Model) -> Iterator[tuple[str, np.ndarray]]:
@@ -46,44 +51,43 @@ def _arrays(model: Model) -> Iterator[tuple[str, np.ndarray]]:
     yield from join_trees(ensemble.trees)._asdict().items()
     yield "outputs", np.array(ensemble.outputs, np.int32)
     yield "round_starts", np.array(ensemble.round_starts, np.int64)
-    if ensemble.weights is not None:
-        yield "tree_weights", np.asarray(ensemble.weights, np.float32)
+    yield "tree_weights", np.asarray([] if ensemble.weights is None else ensemble.weights, np.float32)
 
 
 def load_model(path: str) -> Model:
-    """Read and check a model. `-` is standard input."""
+    """Read and check a `.gbm` file, or XGBoost's JSON or UBJSON, whatever it is called. `-` is standard input."""
     where = "standard input" if path == "-" else path
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
-            start = stream.read(len(ZIP_MAGIC))
-            if start != ZIP_MAGIC:
-                raise ModelError("this is not a gbcli model" if start else "the model file is empty", where)
-            if stream.seekable() and Path(path).is_file():
-                require_size(Path(path).stat().st_size, where)
-                return _read_gbm(stream, where)
-            return _read_gbm(io.BytesIO(start + stream.read()), where)
+            start = stream.read(_SNIFFED_BYTES)
+            if start.startswith(ZIP_MAGIC):
+                return _read_gbm(stream if stream.seekable() else io.BytesIO(start + stream.read()), where)
+            if start.lstrip().startswith(b"{"):
+                from gbcli.model.xgboost_import import read_xgboost
+
+                if os.fstat(stream.fileno()).st_size > MAX_XGBOOST_BYTES:
+                    raise ModelError(f"an XGBoost model may have at most {MAX_XGBOOST_BYTES >> 30} GB", where)
+                return read_xgboost(start + stream.read(), where)
     except OSError as error:
         raise ModelError(f"cannot read the model: {error.strerror}", where) from None
+    if start.startswith(b"binf") or b"\0" * 64 in start[:140]:  # its header of 136 bytes is mostly reserved
+        raise ModelError("this looks like XGBoost's old binary format; have XGBoost save it as .json or .ubj", where)
+    raise ModelError("this is not a gbcli or XGBoost model" if start else "the model is empty", where)
 
 
-def require_size(size: int, where: str) -> None:
-    if size > MAX_MODEL_BYTES:
-        raise ModelError(f"a model may have at most {MAX_MODEL_BYTES >> 30} GB", where)
-
-
-def _read_gbm(stream: Any, where: str) -> Model:
+def _read_gbm(stream: BinaryIO, where: str) -> Model:
     with read_archive(stream, MODEL_FORMAT, where) as archive:
         metadata = archive.metadata
         schema_arrays = {name.removeprefix("schema/"): archive[name] for name in archive if name.startswith("schema/")}
         model = Model(
             Schema.from_stored(metadata["schema"], schema_arrays),
-            {"linear": _read_linear, "trees": _read_forest}[metadata["booster"]](archive),
+            _read_linear(archive) if metadata["booster"] == "linear" else _read_forest(archive),
             metadata["objective"],
             metadata["link"],
             archive.typed("base_score", np.float32),
             archive.typed("intercept", np.float32),
             dict(metadata["parameters"].items()),
-            {name: [float(value) for value in values] for name, values in metadata["history"].items()},
+            _history(metadata["history"]),
             None if metadata["resume"] is None else dict(metadata["resume"].items()),
         )
         check_model(model)
@@ -100,9 +104,10 @@ def _read_forest(archive: Archive) -> Forest:
     joined = JoinedTrees(*map(archive.typed, JoinedTrees._fields, (NODE, np.int64, np.int32, np.int64)))
     require_starts(joined.node_starts, joined.nodes.size, "trees' nodes", least=1)
     require_starts(joined.category_starts, joined.categories.size, "trees' categories")
+    weights = archive.typed("tree_weights", np.float32)
     return Forest(
         joined.split(),
         archive.typed("outputs", np.int32).tolist(),
         archive.typed("round_starts", np.int64).tolist(),
-        archive.typed("tree_weights", np.float32) if "tree_weights" in archive else None,
+        weights if weights.size else None,
     )

@@ -1,14 +1,16 @@
 """The checks between a model's file and the kernels, which trust every index that they are given."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from gbcli.data.limits import MAX_CLASSES, MAX_COLUMNS
 from gbcli.data.schema import Schema
 from gbcli.model.model import Forest, Linear, Model
 from gbcli.model.tree import CATEGORY_LIMIT, NO_CHILD, JoinedTrees, join_trees
 from gbcli.objectives.links import LINKS
 
 
-def require(condition: object, problem: str) -> None:
+def require(condition: ArrayLike, problem: str) -> None:
     if not np.all(condition):
         raise ValueError(problem)
 
@@ -23,8 +25,10 @@ def require_starts(starts: np.ndarray, total: int, what: str, least: int = 0) ->
 def check_model(model: Model) -> None:
     """Raise ValueError unless the model is whole and consistent."""
     require(isinstance(model.objective, str) and model.link in LINKS, "the objective is unknown")
-    require(model.outputs and model.base_score.shape == model.intercept.shape, "the base score has the wrong size")
+    require(0 < model.outputs <= MAX_CLASSES, "the number of outputs is out of range")
+    require(model.base_score.shape == model.intercept.shape, "the base score has the wrong size")
     require(np.isfinite(model.intercept), "the base score is out of range")
+    require(model.schema.indices is not None or model.schema.feature_count <= MAX_COLUMNS, "it has too many columns")
     classes = len(model.schema.classes)
     require(model.schema.label_kind != "classes" or classes <= model.outputs, "there are more classes than outputs")
     if isinstance(model.ensemble, Linear):
@@ -47,6 +51,7 @@ def _check_forest(forest: Forest, schema: Schema, outputs: int) -> None:
     require(forest.weights is None or forest.weights.shape == (count,), "each tree needs one weight")
     joined = join_trees(forest.trees)
     require(np.diff(joined.node_starts) > 0, "a tree has no nodes")
+    require(~np.isnan(joined.nodes["value"]) | (joined.nodes["left"] != NO_CHILD), "a leaf is not a number")
     _check_splits(joined, schema)
 
 
@@ -70,8 +75,7 @@ def _check_categories(joined: JoinedTrees, positions: np.ndarray, schema: Schema
     inside = (starts >= 0) & (starts + counts <= np.diff(joined.category_starts)[trees])
     require(np.all(inside) and counts.sum() <= joined.categories.size, "a split's categories are out of place")
     codes, features = joined.split_categories(positions), np.repeat(splits["feature"], counts)
-    known = np.full(schema.feature_count if positions.size else 0, CATEGORY_LIMIT, np.int32)
-    for feature, names in schema.categories.items() if positions.size else ():
-        known[feature] = min(len(names), CATEGORY_LIMIT)
+    known = np.full(schema.feature_count, CATEGORY_LIMIT, np.int32)
+    known[list(schema.categories)] = list(map(len, schema.categories.values()))
     require((codes >= 0) & (codes < known[features]), "a split's category does not exist")
     require(np.delete(np.diff(codes), np.cumsum(counts)[:-1] - 1) > 0, "a split's categories are out of order")

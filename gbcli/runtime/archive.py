@@ -90,6 +90,8 @@ def read_archive(stream: BinaryIO, kind: Format, where: str) -> Iterator[Archive
                 raise kind.error(f"this is not a {kind.name}", where)
             if any(member.compress_type for member in members) or sum(member.file_size for member in members) > size:
                 raise ValueError("its members are compressed or larger than the file")
+            for member in members:  # no checksum covers the names, but opening compares each with its second copy
+                archive.open(member).close()
             document = json.loads(archive.read(_METADATA))
             if document["format"] != kind.name:
                 raise kind.error(f"this is a {str(document['format'])[:40]}, not a {kind.name}", where)

@@ -1,0 +1,88 @@
+"""One tree to and from the parallel arrays of XGBoost's model files."""
+
+from typing import Any
+
+import numpy as np
+
+from gbcli.model.tree import NO_CHILD, NODE, Tree
+from gbcli.model.validation import require
+
+_ROOT_PARENT = _DELETED_FEATURE = 2**31 - 1
+_ARRAYS = {
+    "left": "left_children",
+    "right": "right_children",
+    "default_left": "default_left",
+    "feature": "split_indices",
+    "threshold": "split_conditions",
+    "weight": "base_weights",
+    "gain": "loss_changes",
+    "cover": "sum_hessian",
+}
+
+
+def numbers(values: Any, dtype: Any, name: str) -> np.ndarray:
+    """A document's array as a vector of `dtype`, which must hold any integers exactly."""
+    given = np.asarray(values)
+    require(given.ndim == 1 and given.dtype.kind in "biuf", f"{name} is not a list of numbers")
+    with np.errstate(all="ignore"):
+        converted = given.astype(dtype)
+    require(converted.dtype.kind == "f" or np.array_equal(converted, given), f"{name} has a value out of range")
+    return converted
+
+
+def read_tree(stored: dict[str, Any]) -> Tree:
+    """Features are left as XGBoost's indices."""
+    nodes = np.zeros(len(stored["left_children"]), NODE)
+    for field, name in _ARRAYS.items():
+        require(len(stored[name]) == nodes.size, f"{name} does not have a value for each node")
+        nodes[field] = numbers(stored[name], NODE[field], name)
+    leaves = nodes["left"] == NO_CHILD
+    nodes["value"][leaves] = nodes["threshold"][leaves]
+    for field in "feature", "threshold", "gain", "default_left":
+        nodes[field][leaves] = 0
+    nodes["right"][leaves] = NO_CHILD
+    categorical = np.flatnonzero(numbers(stored.get("split_type", []), np.int32, "split_type"))
+    if not categorical.size:
+        return Tree(nodes)
+    codes, ids, starts, counts = (
+        numbers(stored[name], np.int32, name)
+        for name in ("categories", "categories_nodes", "categories_segments", "categories_sizes")
+    )
+    require(np.array_equal(ids, categorical), "categories_nodes does not list the categorical splits")
+    require(starts.size == counts.size == ids.size and np.all(leaves[ids] | (counts > 0)), "a split has no categories")
+    nodes["category_start"][ids], nodes["category_count"][ids] = starts * ~leaves[ids], counts * ~leaves[ids]
+    nodes["threshold"][ids] = 0
+    return Tree(nodes, codes)
+
+
+def write_tree(tree: Tree, position: int, indices: np.ndarray, index_count: int) -> dict[str, Any]:
+    """`indices` gives XGBoost's index for each feature of the schema."""
+    nodes = tree.nodes
+    leaves = nodes["left"] == NO_CHILD
+    splits = np.flatnonzero(~leaves)
+    parents = np.full(nodes.size, -1)
+    parents[nodes["left"][splits]] = parents[nodes["right"][splits]] = splits
+    parents[0] = _ROOT_PARENT
+    deleted = parents < 0
+    features = np.where(deleted, _DELETED_FEATURE, 0)
+    features[splits] = indices[nodes["feature"][splits]]
+    is_categorical = ~leaves & (nodes["category_count"] > 0)
+    ids = np.flatnonzero(is_categorical)
+    counts = nodes["category_count"][ids]
+    arrays = {name: nodes[field] for field, name in _ARRAYS.items()} | {
+        "right_children": np.where(leaves, NO_CHILD, nodes["right"]),
+        "default_left": np.where(leaves, deleted, nodes["default_left"]),  # this and the index mark a deleted node
+        "split_indices": features,
+        "split_conditions": np.where(leaves, nodes["value"], np.where(is_categorical, 0, nodes["threshold"])),
+        "parents": np.maximum(parents, 0),
+        "split_type": is_categorical.astype(np.int32),
+        "categories": np.array([code for node in nodes[ids] for code in tree.categories_of(node)], np.int32),
+        "categories_nodes": ids,
+        "categories_segments": np.cumsum(counts) - counts,
+        "categories_sizes": counts,
+    }
+    sizes = {"num_deleted": deleted.sum(), "num_feature": index_count, "num_nodes": nodes.size, "size_leaf_vector": 1}
+    return {name: array.tolist() for name, array in arrays.items()} | {
+        "id": position,
+        "tree_param": {name: str(size) for name, size in sizes.items()},
+    }
