@@ -15,6 +15,10 @@ from gbcli.runtime.errors import GbcliError
 # Each is a module of this package that defines `command`.
 COMMANDS = (
     "train",
+    "predict",
+    "dump",
+    "importance",
+    "export",
     "convert",
     "init",
     "info",

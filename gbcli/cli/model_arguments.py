@@ -1,0 +1,46 @@
+"""What the commands that take a MODEL have in common."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import click
+
+from gbcli.cli.arguments import start_with_config
+from gbcli.config.parameters import CANONICAL_NAMES, DATA_GROUPS, PARAMETERS, Config
+from gbcli.runtime.errors import ConfigError
+from gbcli.runtime.files import atomic_write, check_output
+
+_RUN_KEYS = ("nthread", "verbosity", "model_out", "test_data", "pred_out")
+
+model_argument = click.argument("model_word", metavar="MODEL")
+output_option = click.option("-o", "out", metavar="FILE", help="Write here, not to standard output.")
+fmap_option = click.option("--fmap", metavar="FILE", help="An XGBoost feature map that names the features.")
+
+
+class ModelArguments(NamedTuple):
+    path: str
+    config: Config
+
+    def check_output(self, out: str, inputs: Iterable[str | None] = ()) -> None:
+        """Whatever a config names as input is protected too, whether or not this command reads it."""
+        config = self.config
+        watched = [path for paths in (config.watchlist or {}).values() for path in paths]
+        named = [config.path, config.fmap, config.model_in, *config.data, *config.test_data, *watched]
+        check_output(out, [self.path, *named, *inputs])
+
+
+def start_with_model(word: str, assignments: Sequence[str] = ()) -> ModelArguments:
+    """MODEL is a model's file, or a `.toml` config that stands for its `model_out`."""
+    is_config = word.lower().endswith(".toml")
+    config = start_with_config(word if is_config else None, assignments)
+    for key in (assignment.partition("=")[0] for assignment in assignments):
+        parameter = PARAMETERS.get(CANONICAL_NAMES.get(key.partition(".")[0], ""))
+        if parameter and parameter.group not in DATA_GROUPS and parameter.name not in _RUN_KEYS:
+            hint = "; name the file without data=" if key == "data" else ""
+            raise ConfigError(f"{key} is for training, and has no effect on a saved model{hint}")
+    return ModelArguments(config.model_out if is_config else word, config)
+
+
+def write_text(out: str, pieces: Iterable[str]) -> None:
+    with atomic_write(out) as stream:
+        stream.writelines(piece.encode(errors="backslashreplace") for piece in pieces)

@@ -1,0 +1,138 @@
+"""`gbcli predict`."""
+
+import dataclasses
+import re
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+
+import click
+
+from gbcli.cli.arguments import split_words
+from gbcli.cli.model_arguments import model_argument, output_option, start_with_model
+from gbcli.runtime.errors import ConfigError
+from gbcli.runtime.files import atomic_write
+from gbcli.runtime.notices import notice
+
+if TYPE_CHECKING:
+    from gbcli.data.streaming import Batch
+    from gbcli.model.model import Model
+    from gbcli.model.outputs import Output
+
+_KINDS = ("value", "margin", "class", "leaf", "shap", "interactions")
+
+
+class _Options(NamedTuple):
+    out: str | None
+    kind: str | None
+    rounds: str | None
+    threshold: float | None
+    keep: tuple[str, ...]
+    names: bool
+    heading: str | None
+    used_features: bool
+    strict: bool
+
+
+@click.command("predict")
+@model_argument
+@click.argument("words", nargs=-1, metavar="[DATA]... [key=value ...]")
+@output_option
+@click.option("--output", "kind", type=click.Choice(_KINDS), help="What to print for each row.  [default: value]")
+@click.option("--rounds", metavar="A:B", help="Use rounds A to B - 1, counted from 0. Either may be left out.")
+@click.option("--threshold", type=float, metavar="T", help="Print the positive class where the value is above T.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy an input column in front. May be repeated.")
+@click.option("--names", is_flag=True, help="Begin with a header line.")
+@click.option("--as", "heading", metavar="NAME", help="The header's name for the prediction. Implies --names.")
+@click.option("--used-features", is_flag=True, help="Print SHAP values only for the features that the model uses.")
+@click.option("--strict", is_flag=True, help="Fail if many categories are ones that the model has not seen.")
+def command(model_word: str, words: tuple[str, ...], **given: Any) -> None:
+    """Score rows with a model: one line for each, in order.
+
+    MODEL is a gbcli or XGBoost model. It may also be a config, which stands for its model_out and supplies test_data
+    and pred_out. DATA is standard input by default, and key=value words say how to read it.
+
+    \b
+    Example:
+      gbcli predict model.gbm tomorrow.csv
+      gbcli predict model.gbm test.csv --keep id --output class --names -o submission.csv
+    """
+    from gbcli.data.sources import input_files
+    from gbcli.model.file import load_model
+
+    options = _Options(**given)
+    paths, assignments = split_words(words)
+    arguments = start_with_model(model_word, assignments)
+    config = arguments.config
+    data = paths or list(config.test_data) or ["-"]
+    out = options.out or (None if paths and config.origins.get("pred_out") else config.pred_out) or "-"
+    if arguments.path == "-" and "-" in data:
+        raise ConfigError("the model and the data cannot both come from standard input")
+    arguments.check_output(out, input_files(data))
+    model = _with_rounds(load_model(arguments.path), options.rounds)
+    output = _choose_output(model, options)
+    if not paths and (config.test_data or config.pred_out or sys.stdin.isatty()):
+        source = "standard input" if data == ["-"] else ", ".join(data)
+        notice(f"scoring {source} with {arguments.path}" + ("" if out == "-" else f", into {out}"))
+
+    from gbcli.data.streaming import stream_rows
+
+    with atomic_write(out) as stream:
+        batches = stream_rows(data, config, model.schema, options.keep, options.strict)
+        header = [*options.keep, *output.names] if options.names or options.heading else []
+        _write_rows(stream, header, batches, model, output)
+
+
+def _with_rounds(model: "Model", rounds: str | None) -> "Model":
+    from gbcli.model.model import Linear
+
+    if rounds is None:
+        return model
+    if isinstance(model.ensemble, Linear):
+        raise ConfigError("--rounds needs trees; a linear model keeps only its last weights")
+    found = re.fullmatch(r"([0-9]{0,18}):([0-9]{0,18})", rounds)
+    if not found:
+        raise ConfigError(f"--rounds must be A:B, as in 0:10 for the first ten, not '{rounds}'")
+    first, end = int(found[1] or 0), int(found[2] or model.ensemble.rounds)
+    if not first < end <= model.ensemble.rounds:
+        raise ConfigError(f"--rounds {rounds} must name at least one round, all within 0:{model.ensemble.rounds}")
+    return dataclasses.replace(model, ensemble=model.ensemble.slice_rounds(first, end))
+
+
+def _choose_output(model: "Model", options: _Options) -> "Output":
+    from gbcli.model import outputs
+
+    kind = options.kind or ("value" if options.threshold is None else "class")
+    name = options.heading or model.schema.label_name or "prediction"
+    if options.threshold is not None and kind != "class":
+        raise ConfigError(f"--threshold chooses a class, so it does not go with --output {kind}")
+    if kind in ("shap", "interactions"):
+        return outputs.explanations(model, kind == "interactions", options.used_features)
+    if options.used_features:
+        raise ConfigError("--used-features goes with --output shap or interactions")
+    if kind == "class":
+        return outputs.classes(model, name, options.threshold)
+    if kind == "leaf":
+        return outputs.leaves(model)
+    return outputs.margins(model, name) if kind == "margin" else outputs.values(model, name)
+
+
+def _write_rows(
+    stream: BinaryIO, header: list[str], batches: Iterable["Batch"], model: "Model", output: "Output"
+) -> None:
+    """Each batch is flushed, so that a program at the other end of a pipe gets its answer before it sends more."""
+    import numpy as np
+
+    from gbcli.cli.lines import as_cells, format_lines
+    from gbcli.model.outputs import pieces
+    from gbcli.model.prediction import starting_margin
+
+    if header:
+        stream.write(format_lines(np.arange(len(header))[:, None], spellings=as_cells(header)))
+    spellings = as_cells(output.spellings) if output.spellings else None
+    for batch in batches:
+        for rows, block in pieces(batch.block, max(output.width, model.outputs)):
+            offsets = (None if column is None else column[..., rows] for column in (batch.base_margin, batch.exposure))
+            values = output.compute(block, starting_margin(model.intercept, block.rows, *offsets))
+            stream.write(format_lines(values, [column[rows] for column in batch.kept], spellings))
+        stream.flush()
