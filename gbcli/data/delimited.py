@@ -1,17 +1,15 @@
-"""CSV and its relatives. PyArrow parses each chunk; one that is irregular is first rewritten as tidy CSV."""
+"""CSV and its relatives. A chunk that is irregular is rewritten as tidy CSV before it is parsed."""
 
 import csv
 import functools
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
-from gbcli.data.cells import Cells, Lines, Request, Result, Table, Words, number_slots
+from gbcli.data.cells import Cells, Lines, Request, Result, Table
 from gbcli.data.chunks import CHUNK_BYTES, Chunk, join, map_chunks
 from gbcli.data.limits import MAX_LINE_BYTES
 from gbcli.data.notation import Notation
@@ -19,22 +17,24 @@ from gbcli.data.sniffing import Dialect, Record, records
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.notices import notice
 
-_TEXT = pa.dictionary(pa.int32(), pa.string())
-_BYTES_PER_COLUMN = 6 << 10  # in a chunk, to repay what Arrow spends on each column
-_MOST_CHUNK_BYTES = 32 << 20
+if TYPE_CHECKING:
+    from gbcli.data.arrow_csv import ArrowParser
+
+_BYTES_PER_COLUMN = 3 << 10  # in a chunk, to repay what is spent on each column
+_MOST_CHUNK_BYTES = 16 << 20
 
 
 class DelimitedTable(Table):
-    def __init__(self, name: str, dialect: Dialect, chunks: Iterable[Chunk], missing: tuple[str, ...]) -> None:
+    def __init__(
+        self, name: str, dialect: Dialect, chunks: Iterable[Chunk], missing: tuple[str, ...], is_large: bool
+    ) -> None:
         """`chunks` start at the first row of data."""
         self.name, self.header, self.width = name, dialect.header, dialect.width
         self.empty_tail, self.decimal, self.sample = dialect.empty_tail, dialect.decimal, dialect.sample
-        self._delimiter = dialect.delimiter
-        self._chunks = chunks
-        self._missing = missing
+        self._delimiter, self._chunks, self._missing, self._is_large = dialect.delimiter, chunks, missing, is_large
 
     def read(self, request: Request, finish: Callable[[Cells], Result]) -> Iterator[Result]:
-        parser = _Parser(self, self._delimiter, request, Notation(self.decimal, self._missing))
+        parser = _Parser(self, self._delimiter, request, Notation(self.decimal, self._missing), self._is_large)
 
         def work(chunk: Chunk) -> Result | None:
             cells = parser.parse(chunk)
@@ -42,7 +42,7 @@ class DelimitedTable(Table):
 
         size = min(max(CHUNK_BYTES // 2, self.width * _BYTES_PER_COLUMN), _MOST_CHUNK_BYTES)
         yield from map_chunks(work, self._whole_records(size))
-        pa.default_memory_pool().release_unused()
+        parser.close()
 
     def _whole_records(self, size: int) -> Iterator[Chunk]:
         """Chunks of about `size` bytes or more that do not end inside a quoted cell."""
@@ -94,81 +94,57 @@ def open_record(data: bytes, delimiter: str) -> int | None:
 class _Parser:
     """Turns the chunks of one file into cells. It is shared between threads."""
 
-    def __init__(self, table: Table, delimiter: str, request: Request, notation: Notation) -> None:
+    def __init__(self, table: Table, delimiter: str, request: Request, notation: Notation, is_large: bool) -> None:
         self._table, self._delimiter, self._request, self._notation = table, delimiter, request, notation
-        self._names = [str(column) for column in range(table.width)]
-        self._columns = sorted(request.columns)
-        self._text = frozenset(request.as_text).union(self._text_in_sample())
-        self._usual = self._conversion(self._text)
+        text = {*request.as_text, *self._text_in_sample()}
+        self._arguments = table.width, delimiter, request.columns, text, notation
         self._noticed = False
+        self._plain = None
+        if is_large and notation.mark == "." and not re.match(r"[\w.+-]", delimiter):
+            from gbcli.data.plain_csv import PlainParser
+
+            self._plain = PlainParser(*self._arguments)
+
+    @functools.cached_property
+    def _arrow(self) -> "ArrowParser":
+        from gbcli.data.arrow_csv import ArrowParser
+
+        return ArrowParser(*self._arguments)
+
+    def close(self) -> None:
+        if "_arrow" in vars(self):
+            self._arrow.close()
 
     def _text_in_sample(self) -> Iterator[int]:
-        """A guess that saves time: the columns that Arrow would fail to read as numbers."""
+        """A guess that saves time: the columns that would fail to read as numbers."""
         for column, cells in enumerate(zip(*self._table.sample[:20], strict=False)):
             if column in self._request.columns:
                 others = set(map(str.strip, cells)) - self._notation.missing_words
                 if not all(map(self._notation.is_plain, others)):
                     yield column
 
-    def _conversion(self, text: frozenset[int], infer: bool = False) -> tuple[Any, list[int], np.ndarray]:
-        """Arrow's options for a table of the numeric columns and then the text columns, and where each is."""
-        numeric = [column for column in self._columns if column not in text]
-        types = {} if infer else dict.fromkeys(map(str, numeric), pa.float64())
-        options = pyarrow.csv.ConvertOptions(
-            column_types=types | dict.fromkeys(map(str, text), _TEXT),
-            include_columns=[str(column) for column in (*numeric, *sorted(text))],
-            null_values=[padding + word for word in self._notation.missing_words for padding in ("", " ")],
-            decimal_point=self._notation.mark,
-            check_utf8=False,
-        )
-        return options, sorted(text), number_slots(self._table.width, numeric)
-
     def parse(self, chunk: Chunk) -> Cells | None:
+        """None if the chunk has no rows."""
         data, name = chunk.data, self._table.name
-        padded_quote = b'"' in data and (f'{self._delimiter} "'.encode() in data or re.search(rb'(?m)^ +"|  "', data))
-        aligned = self._delimiter == " " and (b"  " in data or b"\n " in data or b" \n" in data or data[0] == ord(" "))
-        if not padded_quote and not aligned and self._table.width > 1:
-            cells = self._convert(data, Lines(name, range(chunk.first_line, chunk.first_line + chunk.lines)))
+        if self._table.width > 1 and not self._is_padded(data):
+            lines = Lines(name, range(chunk.first_line, chunk.first_line + chunk.lines))
+            cells = (self._plain and self._plain.parse(data, lines)) or self._arrow.parse(data, lines)
             if cells is not None and not _may_have_blank_row(cells):
                 return cells
-        data, lines = self._tidy(chunk)
-        if not lines:
+        data, numbers = self._tidy(chunk)
+        if not numbers:
             return None
-        cells = self._convert(data, Lines(name, np.array(lines)))
-        if cells is None:
+        if (cells := self._arrow.parse(data, Lines(name, np.array(numbers)))) is None:
             raise DataError("cannot split the rows from here on into cells", f"{name}:{chunk.first_line}")
         return cells
 
-    def _read(self, data: bytes, conversion: Any) -> Any:
-        reading = pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(data) + 1)
-        parsing = pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=b'"' in data)
-        return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, conversion)
-
-    def _attempts(self, data: bytes) -> Iterator[tuple[Any, list[int], np.ndarray]]:
-        """Conversions to try: the usual one, then with the text that Arrow finds in this chunk, then all as text."""
-        yield self._usual
-        inferred = self._read(data, self._conversion(self._text, infer=True)[0]).schema
-        numeric = (pa.float64(), pa.int64(), pa.null())
-        yield self._conversion(frozenset(int(field.name) for field in inferred if field.type not in numeric))
-        yield self._conversion(frozenset(self._columns))
-
-    def _convert(self, data: bytes, lines: Lines) -> Cells | None:
-        """None unless the data is one row of the right width for each of `lines`."""
-        try:
-            for options, text, slots in self._attempts(data):
-                try:
-                    table = self._read(data, options)
-                except pa.ArrowInvalid:
-                    continue
-                if table.num_rows != len(lines.numbers):
-                    return None
-                batch = table.combine_chunks().to_batches()[0]
-                count = len(self._columns) - len(text)
-                words = {column: Words.from_arrow(batch.column(count + slot)) for slot, column in enumerate(text)}
-                return Cells(lines, leading_numbers(batch, count), slots, words)
-        except pa.ArrowInvalid:
-            pass
-        return None
+    def _is_padded(self, data: bytes) -> bool:
+        """Whether spaces might hide an opening quote or stand for one separator, which the fast parsers would miss."""
+        if self._delimiter == " ":
+            return b"  " in data or b"\n " in data or b" \n" in data or data.startswith(b" ")
+        if b'"' not in data or b' "' not in data:
+            return False
+        return data.startswith(b" ") or any(f'{before} "'.encode() in data for before in (self._delimiter, " ", "\n"))
 
     def _tidy(self, chunk: Chunk) -> tuple[bytes, list[int]]:
         """The chunk with no blank rows, padding or ragged ends, and the line of each row."""
@@ -209,14 +185,6 @@ class _Parser:
                 f"{table.name}:{record.line}",
             )
         return cells[: table.width] + [""] * (table.width - len(cells))
-
-
-def leading_numbers(batch: Any, count: int) -> np.ndarray:
-    """The first `count` columns of a record batch, all float64, as (count, rows) with NaN for null."""
-    if not count:
-        return np.empty((0, batch.num_rows))
-    numeric = batch if count == batch.num_columns else batch.select(range(count))
-    return numeric.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
 
 
 def _may_have_blank_row(cells: Cells) -> bool:

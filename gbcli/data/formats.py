@@ -8,10 +8,13 @@ from contextlib import contextmanager
 from gbcli.config.parameters import Config
 from gbcli.data import binary
 from gbcli.data.cells import SparseFile, Table
-from gbcli.data.chunks import Chunk, join, text_chunks
+from gbcli.data.chunks import CHUNK_BYTES, Chunk, join, text_chunks
+from gbcli.data.delimited import DelimitedTable
 from gbcli.data.sniffing import SAMPLE_LINES, Expected, is_libsvm, sniff
 from gbcli.data.sources import PARQUET_MAGIC, Source
 from gbcli.runtime.errors import DataError
+
+LARGE_FILE_BYTES = 8 << 20  # from here on, a table repays loading or compiling a kernel
 
 
 @contextmanager
@@ -46,13 +49,13 @@ def _open_text(
             break
     if dialect is None:
         return None
-    from gbcli.data.delimited import DelimitedTable
-
     if dialect.table_line:
         source.notice(f"the table starts on line {dialect.table_line}; skip_rows sets what is skipped above it")
     if dialect.decimal == "," and not config.given("decimal"):
         source.notice("numbers have a decimal comma")
-    return DelimitedTable(source.name, dialect, _from_line(itertools.chain([top], chunks), dialect.data_line), missing)
+    is_large = len(top.data) > CHUNK_BYTES // 2 if source.size is None else source.size >= LARGE_FILE_BYTES
+    rows = _from_line(itertools.chain([top], chunks), dialect.data_line)
+    return DelimitedTable(source.name, dialect, rows, missing, is_large)
 
 
 def _growing_top(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

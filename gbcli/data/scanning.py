@@ -1,4 +1,4 @@
-"""The kernel that splits LibSVM text into labels, indices and values."""
+"""The kernels that turn LibSVM text and plain CSV into arrays."""
 
 from typing import Any
 
@@ -8,7 +8,8 @@ from numba import float32, float64, int64, uint8, uint64
 from gbcli.data.limits import MAX_INDEX
 from gbcli.runtime.jit import inlined, kernel
 
-NO_QID = -(2**63)
+NO_QID = SKIPPED = -(2**63)
+WORD_BYTES = 8
 
 _EXACT_POWER = 22  # the highest power of ten that float64 holds exactly
 _POWERS = np.array([float(f"1e{power}") for power in range(80)])
@@ -125,3 +126,42 @@ def scan_libsvm(
             ascends &= int64(index) > previous
             previous = int64(index)
     return int64(rows), -1, ascends
+
+
+@kernel
+def scan_table(
+    text: np.ndarray, delimiter: int, places: np.ndarray, missing: np.ndarray, numbers: np.ndarray, words: np.ndarray
+) -> bool:
+    """Scan `text` (uint8), which has a line feed at its end and one for each row. False if it is anything but plain.
+
+    Column c goes to `numbers[places[c]]` (float64), or where that is negative to `words[~places[c]]` (uint64, with a
+    cell's bytes from the most significant down), unless it is SKIPPED. `missing` has words in the same form.
+    """
+    at, width = uint64(0), uint64(places.size)
+    for row in range(uint64(numbers.shape[1])):
+        for column in range(width):
+            place, start = places[column], at
+            ending = _LINE_FEED if column + _ONE == width else delimiter
+            if place >= 0:
+                value, at = scan_number(text, at)
+                numbers[uint64(place), row] = value
+                if (value == value) & (text[at] == ending):
+                    at += _ONE
+                    continue
+            at, word = start, uint64(0)
+            while (text[at] != delimiter) & (text[at] != _LINE_FEED):
+                word = word << uint64(8) | uint64(text[at])
+                at += _ONE
+            if text[at] != ending or (place != SKIPPED and at - start > WORD_BYTES):
+                return False
+            at += _ONE
+            if place >= 0:
+                is_missing = False
+                for position in range(uint64(missing.size)):
+                    is_missing |= missing[position] == word
+                if not is_missing:
+                    return False
+                numbers[uint64(place), row] = np.nan
+            elif place != SKIPPED:
+                words[uint64(~place), row] = word
+    return True

@@ -1,0 +1,79 @@
+"""Parsing a chunk of tidy CSV with PyArrow."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from gbcli.data.cells import Cells, Lines, Words, number_slots
+from gbcli.data.notation import Notation
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+class _Conversion(NamedTuple):
+    """Arrow's options for a table of the numeric columns and then the `text` columns."""
+
+    options: Any
+    text: list[int]
+    slots: np.ndarray
+
+
+class ArrowParser:
+    """`text` are the columns to read as words. Any other that holds words in a chunk joins them for that chunk."""
+
+    def __init__(
+        self, width: int, delimiter: str, columns: Collection[int], text: Collection[int], notation: Notation
+    ) -> None:
+        self._names = [str(column) for column in range(width)]
+        self._delimiter, self._columns, self._notation = delimiter, sorted(columns), notation
+        self._usual = self._conversion(text)
+
+    def _conversion(self, text: Collection[int], infer: bool = False) -> _Conversion:
+        numeric = sorted(set(self._columns).difference(text))
+        types = {} if infer else dict.fromkeys(map(str, numeric), pa.float64())
+        options = pyarrow.csv.ConvertOptions(
+            column_types=types | dict.fromkeys(map(str, text), _TEXT),
+            include_columns=[str(column) for column in (*numeric, *sorted(text))],
+            null_values=[padding + word for word in self._notation.missing_words for padding in ("", " ")],
+            decimal_point=self._notation.mark,
+            check_utf8=False,
+        )
+        return _Conversion(options, sorted(text), number_slots(len(self._names), numeric))
+
+    def _read(self, data: bytes, conversion: _Conversion) -> Any:
+        """None if the rows or the cells do not fit."""
+        reading = pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(data) + 1)
+        parsing = pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=b'"' in data)
+        try:
+            return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, conversion.options)
+        except pa.ArrowInvalid:
+            return None
+
+    def _attempts(self, data: bytes) -> Iterator[_Conversion]:
+        yield self._usual
+        if (inferred := self._read(data, self._conversion(self._usual.text, infer=True))) is not None:
+            numeric = (pa.float64(), pa.int64(), pa.null())
+            yield self._conversion([int(field.name) for field in inferred.schema if field.type not in numeric])
+            yield self._conversion(self._columns)  # Arrow infers that 0x1F is an integer, but cannot make it a float
+
+    def parse(self, data: bytes, lines: Lines) -> Cells | None:
+        """None unless the data is one row of the right width for each of `lines`."""
+        for conversion in self._attempts(data):
+            if (table := self._read(data, conversion)) is not None:
+                return self._cells(table, conversion, lines) if table.num_rows == len(lines.numbers) else None
+        return None
+
+    def _cells(self, table: Any, conversion: _Conversion, lines: Lines) -> Cells:
+        batch = table.combine_chunks().to_batches()[0]
+        count = len(self._columns) - len(conversion.text)
+        words = {column: Words.from_arrow(batch.column(count + slot)) for slot, column in enumerate(conversion.text)}
+        if not count:
+            return Cells(lines, np.empty((0, batch.num_rows)), conversion.slots, words)
+        tensor = (batch.select(range(count)) if words else batch).to_tensor(null_to_nan=True, row_major=False)
+        return Cells(lines, tensor.to_numpy().T, conversion.slots, words)
+
+    def close(self) -> None:
+        pa.default_memory_pool().release_unused()
