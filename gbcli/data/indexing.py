@@ -16,7 +16,7 @@ from gbcli.data.targets import ROLES
 
 def _distinct(indices: np.ndarray) -> np.ndarray:
     ordered = np.sort(indices)
-    return np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+    return np.concatenate((ordered[:1], ordered[1:].compress(ordered[1:] != ordered[:-1])))
 
 
 class IndexSurvey:
