@@ -6,6 +6,7 @@ any choice of columns and any model.
 
 import io
 import json
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -26,6 +27,7 @@ from gbcli.runtime.threads import map_in_order
 FORMAT = Format("gbcli data set", 1, DataError)
 SETTINGS = (*ROLES, "ignore", "categorical", "missing", "missing_label", "positive_label", "indexing_mode")
 
+_READING = threading.Lock()  # zipfile loses its place if one thread opens a member while another reads
 _FIRST_MEMBER = slice(30, 43)  # where a zip file has its first member's name
 _ATTACHED = {"label": np.float64, "weight": np.float32, "group": np.int64, "base_margin": np.float32}
 
@@ -97,7 +99,8 @@ class _Run:
         self.lines = Lines(name, range(first_row, first_row + self.rows), ", row ")
 
     def array(self, name: str, dtype: Any, dimensions: int = 1) -> np.ndarray:
-        return self._archive.typed(f"{self._number}/{name}", dtype, dimensions)
+        with _READING:
+            return self._archive.typed(f"{self._number}/{name}", dtype, dimensions)
 
     def columns(self) -> dict[str, Column]:
         """The words, by role or by column number, and the attached arrays."""

@@ -17,7 +17,9 @@ _LOCAL_DATE = re.compile(
     re.IGNORECASE,
 )
 _ACCOUNTING = re.compile(r"\(\D{0,2}\d[\d.,' ]*\D?\)|\d[\d.,' ]*-|\D{0,3}[$€£¥₹] ?-?\d[\d.,' ]*[kKMB]?")
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*(?: [^\d\s]\S{0,7}|[^\d\s]{1,3})|[A-Z]{3} -?\d[\d,]*\.\d\d")
+_WITH_UNIT = re.compile(
+    r"[-+]?\d[\d.,]*(?: [^\d\s]\S{0,7}|[kcm]?[gmsl]|[kKM]|[KMGT]B|lbs?|ft|h|°[CF]?)|[A-Z]{3} -?\d[\d,]*\.\d\d"
+)
 
 
 class NotANumber(DataError):

@@ -95,7 +95,7 @@ def sniff(chunk: Chunk, name: str, config: Config, expected: Expected) -> Dialec
     if max(line.count(mark) for line in text.split("\n") for mark in delimiter or _SEPARATORS) >= MAX_COLUMNS:
         raise DataError(f"more than the limit of {MAX_COLUMNS:,} columns", name)
     if delimiter is None or not delimiter.isascii():
-        present = [mark for mark in _SEPARATORS if mark in text and mark != config.decimal]
+        present = [mark for mark in _SEPARATORS if mark in text]
         fits = {mark: _fit(text, mark, expected) for mark in present}
         delimiter = max(fits, key=fits.__getitem__) if any(fits.values()) else ";" if config.decimal == "," else ","
     found = list(records(text, delimiter, first_line))

@@ -25,6 +25,7 @@ from gbcli.runtime.notices import notice
 ID_ROWS = 50  # in fewer rows than this, unique values say nothing
 
 _LARGE_VOCABULARY = 50_000
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _ID_NAME = re.compile(
     r"|(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|unnamed: ?0|row[\W_]?(names?|num|number)?|__index_level_\d+__"
     r"|(user|customer|client|passenger|patient|row|record|order|item|product|account|transaction)id)|.*[a-z\d](Id|ID)"
@@ -70,13 +71,12 @@ class Survey:
         self.notation = Notation(None)
         self._blocks, self._lines = BlockList(), list[Lines]()
         self._texts = {feature: _Text() for feature in sorted(self.spelled)}
+        self._last_words: list[str] = []
         self._numbers = np.zeros(schema.feature_count, np.int64)
         header = () if is_fixed or not schema.layout else schema.layout.header or ()
         names = [header[column] for column in schema.layout.features] if header and schema.layout else []
         self._possible_ids: dict[int, list[np.ndarray]] = {
-            feature: []
-            for feature, name in enumerate(names)
-            if _ID_NAME.fullmatch(name) and feature not in self.spelled
+            feature: [] for feature, name in enumerate(names) if _ID_NAME.fullmatch(name)
         }
 
     def examine(self, cells: Cells, features: FeatureColumns) -> Findings:
@@ -101,6 +101,7 @@ class Survey:
         self._numbers += findings.numbers
         self._blocks.append(findings.block)
         self._lines.append(lines)
+        self._last_words = [words.text(-1) for words in findings.words.values()]
         for feature, numbers in findings.possible_ids.items():
             self._possible_ids[feature].append(numbers)
         for feature, words in findings.words.items():
@@ -151,6 +152,16 @@ class Survey:
                         spellings[codes[row]], self._describe(feature), where, self.notation, not self._is_fixed
                     )
 
+    def _refuse_totals(self) -> None:
+        """A last row that is called a total, and in some column is the sum of the others."""
+        if not any(_TOTAL.fullmatch(word.strip()) for word in self._last_words):
+            return
+        sums = last = np.zeros(self.schema.feature_count)
+        for block in self._blocks:
+            sums, last = sums + np.nansum(block.values, axis=1, dtype=np.float64), block.values[:, -1]
+        if np.delete(np.isclose(sums, 2 * last, rtol=1e-4) & (last != 0), list(self._texts)).any():
+            raise DataError("this row holds totals, not a case to learn from; remove it", self._lines[-1].at(-1))
+
     def _is_text_id(self, feature: int, text: _Text) -> bool:
         if self._is_fixed or feature in self.schema.categories or self._numbers[feature]:
             return False
@@ -158,9 +169,13 @@ class Survey:
         return text.present >= ID_ROWS and distinct >= NEARLY_ALL * text.present
 
     def finish(self) -> tuple[Schema, BlockList]:
-        for feature, text in sorted(self._texts.items()):
-            self._refuse_typos(feature, text)
+        self._refuse_totals()
+        if unspelled := [feature for feature in self._possible_ids.keys() & self._texts if self._numbers[feature]]:
+            raise ReadAgain(unspelled)
         ids = {feature for feature, text in self._texts.items() if self._is_text_id(feature, text)}
+        for feature, text in sorted(self._texts.items()):
+            if feature not in ids or feature not in self._possible_ids:
+                self._refuse_typos(feature, text)
         texts = {feature: text for feature, text in sorted(self._texts.items()) if feature not in ids}
         if unspelled := [feature for feature, text in texts.items() if text.fingerprints or self._numbers[feature]]:
             raise ReadAgain(unspelled)
