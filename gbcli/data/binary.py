@@ -6,7 +6,6 @@ any choice of columns and any model.
 
 import io
 import json
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -27,7 +26,6 @@ from gbcli.runtime.threads import map_in_order
 FORMAT = Format("gbcli data set", 1, DataError)
 SETTINGS = (*ROLES, "ignore", "categorical", "missing", "missing_label", "positive_label", "indexing_mode")
 
-_READING = threading.Lock()  # zipfile loses its place if one thread opens a member while another reads
 _FIRST_MEMBER = slice(30, 43)  # where a zip file has its first member's name
 _ATTACHED = {"label": np.float64, "weight": np.float32, "group": np.int64, "base_margin": np.float32}
 
@@ -99,8 +97,7 @@ class _Run:
         self.lines = Lines(name, range(first_row, first_row + self.rows), ", row ")
 
     def array(self, name: str, dtype: Any, dimensions: int = 1) -> np.ndarray:
-        with _READING:
-            return self._archive.typed(f"{self._number}/{name}", dtype, dimensions)
+        return self._archive.typed(f"{self._number}/{name}", dtype, dimensions)
 
     def columns(self) -> dict[str, Column]:
         """The words, by role or by column number, and the attached arrays."""
@@ -130,21 +127,18 @@ class _Runs:
         _require(self.settings.keys() <= set(SETTINGS))
 
     def map(self, load: Callable[[_Run], Any], finish: Callable[[Any], Result]) -> Iterator[Result]:
-        def work(run: _Run) -> Result:
-            with _checking(self.source.name):
-                loaded = load(run)
-            return finish(loaded)
+        return map_in_order(finish, self._loaded(load))
 
-        return map_in_order(work, self._runs())
-
-    def _runs(self) -> Iterator[_Run]:
+    def _loaded(self, load: Callable[[_Run], Any]) -> Iterator[Any]:
+        """On one thread, because all members share the file's position."""
         first_row = 1
         for number in range(len({name.partition("/")[0] for name in self.archive})):
             with _checking(self.source.name):
                 run = _Run(self.archive, number, self.source.name, first_row)
+                loaded = load(run)
             self.source.report_progress()
             first_row += run.rows
-            yield run
+            yield loaded
 
 
 class _BinaryTable(Table):
