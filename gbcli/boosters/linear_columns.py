@@ -1,6 +1,6 @@
 """The training rows by column, which is how coordinate descent reads them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
@@ -9,6 +9,8 @@ from gbcli.data.blocks import DenseBlock, SparseBlock
 from gbcli.data.dataset import Dataset
 from gbcli.runtime.jit import kernel
 from gbcli.runtime.threads import map_in_order, thread_count
+
+LOOKAHEAD = 48  # spare entries after sparse columns, for prefetches and whole vectors to run into
 
 _MOST_RUNS = 8  # each needs a count for every feature
 
@@ -32,7 +34,7 @@ def by_column(dataset: Dataset) -> Columns:
     return Columns(starts, rows, values, largest)
 
 
-def _with_first_rows(dataset: Dataset) -> list:
+def _with_first_rows(dataset: Dataset) -> list[tuple[Any, int]]:
     blocks = list(dataset.blocks)
     return list(zip(blocks, np.cumsum([0] + [block.rows for block in blocks]).tolist(), strict=False))
 
@@ -68,7 +70,7 @@ def _transposed(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     list(map_in_order(count, range(len(runs))))
     starts = np.cumsum(np.concatenate(([0], counts.sum(axis=0), [dataset.rows])))
     cursors = starts[:-2] + counts.cumsum(axis=0) - counts
-    rows, values = np.empty(starts[-2], np.uint32), np.empty(starts[-1], np.float32)
+    rows, values = np.zeros(starts[-2] + LOOKAHEAD, np.uint32), np.empty(starts[-1] + LOOKAHEAD, np.float32)
 
     def place(run: int) -> None:
         for number in runs[run]:

@@ -10,17 +10,23 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, float64, int32, int64, uint64
 
-from gbcli.boosters.linear_columns import Columns
-from gbcli.runtime.intrinsics import bits_of_float, float_from_bits, use_widest_vectors
+from gbcli.boosters.linear_columns import LOOKAHEAD, Columns
+from gbcli.runtime.intrinsics import bits_of_float, float_from_bits, prefetch, stack_array, use_widest_vectors
 from gbcli.runtime.jit import inlined, subroutine
 from gbcli.runtime.parallel import forked, parallel_kernel, task_rows
 
 PARTIAL_WORDS = 8  # a cache line for each thread's sums
 
+_VECTOR = 8  # gathered terms are padded to a multiple of this, which spares short columns a scalar loop
+_GATHERED = 32 * _VECTOR
 _ENTRIES_PER_THREAD = 2048  # fewer do not repay waking it
 _TILE = 2048  # rows whose gradients stay in the first-level cache between the two halves of a pass
 _LEAST_CURVATURE = 1e-5
 _LEAST_UNITS = 2.0**32  # in the largest term of a sum that is precise enough
+
+Two = tuple[float, float]  # one for gradients and one for hessians
+Pairs = tuple[np.ndarray, np.ndarray]  # one output's gradients and hessians
+Sums = tuple[int, int, int, int]  # of gradient * value and hessian * value^2, then the bits of the largest of each
 
 
 class Descent(NamedTuple):
@@ -56,10 +62,15 @@ def load_pairs(task: int, _: int, pairs: np.ndarray, descent: Descent, peaks: np
 
 
 @inlined
+def _is_full(columns: Columns, column: int, rows: int) -> bool:
+    return columns.starts[column + 1] - columns.starts[column] == rows
+
+
+@inlined
 def _first_entry(columns: Columns, column: int, row: int, rows: int) -> int:
     """The first entry of a column that is at or after `row`."""
     low, high = columns.starts[column], columns.starts[column + 1]
-    if high - low == rows or row == 0:
+    if _is_full(columns, column, rows) or row == 0:
         return uint64(low + row)
     while low < high and row < rows:
         middle = (low + high) >> 1
@@ -68,15 +79,61 @@ def _first_entry(columns: Columns, column: int, row: int, rows: int) -> int:
 
 
 @inlined
-def _add_terms(sums: tuple, gradient: float, hessian: float, value: float, scales: tuple[float, float]) -> tuple:
-    """`sums` are of gradient * value and hessian * value^2, and then the bits of the largest of each."""
-    slope, curvature = gradient * value, hessian * value * value
-    return (
-        sums[0] + int64(float64(slope) * scales[0]),
-        sums[1] + int64(float64(curvature) * scales[1]),
-        _larger_size(sums[2], slope),
-        _larger_size(sums[3], curvature),
+def _apply_step(columns: Columns, column: int, step: float, pairs: Pairs, start: int, stop: int) -> None:
+    """Move the gradients of the rows from `start` to `stop` as the quadratic model says that a step moves them."""
+    use_widest_vectors()
+    (gradient, hessian), values = pairs, columns.values
+    first, last = (
+        _first_entry(columns, column, start, gradient.size),
+        _first_entry(columns, column, stop, gradient.size),
     )
+    if _is_full(columns, column, gradient.size):
+        for offset in range(last - first):
+            gradient[uint64(start) + offset] += hessian[uint64(start) + offset] * values[first + offset] * step
+    else:
+        for entry in range(first, last):
+            row = columns.rows[entry]
+            gradient[row] += hessian[row] * values[entry] * step
+
+
+@inlined
+def _add_terms(sums: Sums, pairs: Pairs, row: int, values: np.ndarray, entry: int, count: int, scales: Two) -> Sums:
+    """Add `count` terms, which begin at `row` of the pairs and at `entry` of the values."""
+    use_widest_vectors()
+    slopes, curvatures, largest_slope, largest_curvature = sums
+    for offset in range(count):
+        value = values[entry + offset]
+        slope, curvature = pairs[0][row + offset] * value, pairs[1][row + offset] * value * value
+        slopes += int64(float64(slope) * scales[0])
+        curvatures += int64(float64(curvature) * scales[1])
+        largest_slope, largest_curvature = (
+            _larger_size(largest_slope, slope),
+            _larger_size(largest_curvature, curvature),
+        )
+    return slopes, curvatures, largest_slope, largest_curvature
+
+
+@inlined
+def _add_column(sums: Sums, columns: Columns, column: int, pairs: Pairs, start: int, stop: int, scales: Two) -> Sums:
+    """Add the terms of the rows from `start` to `stop`. Scattered rows are gathered, so that the rest vectorises."""
+    rows = pairs[0].size
+    first, last = _first_entry(columns, column, start, rows), _first_entry(columns, column, stop, rows)
+    if _is_full(columns, column, rows):
+        return _add_terms(sums, pairs, uint64(start), columns.values, first, last - first, scales)
+    gathered = stack_array(_GATHERED, float32), stack_array(_GATHERED, float32)
+    while first < last:
+        count = last - first if last - first < _GATHERED else uint64(_GATHERED)
+        padded = count + uint64(_VECTOR - 1) & ~uint64(_VECTOR - 1)
+        for offset in range(uint64(1), uint64(_VECTOR + 1)):
+            gathered[0][padded - offset] = gathered[1][padded - offset] = 0
+        for offset in range(count):
+            # Going by the strides of interleaved pairs. Past a column's end lies the next, which is usually due.
+            prefetch(pairs[0], uint64(2) * columns.rows[first + offset + uint64(LOOKAHEAD)])
+            row = columns.rows[first + offset]
+            gathered[0][offset], gathered[1][offset] = pairs[0][row], pairs[1][row]
+        sums = _add_terms(sums, gathered, uint64(0), columns.values, first, padded, scales)
+        first += count
+    return sums
 
 
 @forked
@@ -89,38 +146,21 @@ def _pass(
     moved: int,
     step: float,
     column: int,
-    scales: tuple[float, float],
+    scales: Two,
     partials: np.ndarray,
 ) -> None:
     """Over a share of the rows, apply a `step` of the weight `moved`, and write `column`'s sums to `partials[task]`."""
     use_widest_vectors()
-    columns, gradient, hessian = descent.columns, descent.gradient[output], descent.hessian[output]
-    values, rows = columns.values, gradient.size
+    columns, pairs = descent.columns, (descent.gradient[output], descent.hessian[output])
+    rows = pairs[0].size
     start, stop = (rows * task // tasks, rows * (task + 1) // tasks) if tasks > 1 else (0, rows)
-    moved_is_full = columns.starts[moved + 1] - columns.starts[moved] == rows
-    is_full = columns.starts[column + 1] - columns.starts[column] == rows
+    is_tiled = _is_full(columns, moved, rows) and _is_full(columns, column, rows)
     sums = int64(0), int64(0), int32(0), int32(0)
     while start < stop:
-        end = start + _TILE if is_full and moved_is_full and start + _TILE < stop else stop
+        end = start + _TILE if is_tiled and start + _TILE < stop else stop
         if step != 0:
-            first, last = _first_entry(columns, moved, start, rows), _first_entry(columns, moved, end, rows)
-            if moved_is_full:
-                for offset in range(last - first):
-                    row = uint64(start) + offset
-                    gradient[row] += hessian[row] * values[first + offset] * step
-            else:
-                for entry in range(first, last):
-                    gradient[columns.rows[entry]] += hessian[columns.rows[entry]] * values[entry] * step
-        first, last = _first_entry(columns, column, start, rows), _first_entry(columns, column, end, rows)
-        if is_full:
-            for offset in range(last - first):
-                row = uint64(start) + offset
-                sums = _add_terms(sums, gradient[row], hessian[row], values[first + offset], scales)
-        else:
-            for entry in range(first, last):
-                sums = _add_terms(
-                    sums, gradient[columns.rows[entry]], hessian[columns.rows[entry]], values[entry], scales
-                )
+            _apply_step(columns, moved, step, pairs, start, end)
+        sums = _add_column(sums, columns, column, pairs, start, end, scales)
         start = end
     partials[task, 0], partials[task, 1], partials[task, 2], partials[task, 3] = sums
 
@@ -146,7 +186,7 @@ def _next_step(
     moved: int,
     step: float,
     column: int,
-    peaks: tuple[float, float],
+    peaks: Two,
     partials: np.ndarray,
 ) -> float:
     """Apply the last step, and return the whole step for `column`. A thread works for each row of `partials`.
@@ -187,7 +227,7 @@ def move_weights(
     descent: Descent,
     first_output: int,
     order: np.ndarray,
-    peaks: tuple[float, float],
+    peaks: Two,
     partials: np.ndarray,
 ) -> None:
     """Step the weights of the columns in `order`, for the output `first_output + task`.
@@ -210,7 +250,7 @@ def write_steps(
     worker: int,
     descent: Descent,
     output: int,
-    peaks: tuple[float, float],
+    peaks: Two,
     partials: np.ndarray,
     out: np.ndarray,
 ) -> None:
