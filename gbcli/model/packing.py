@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int32, uint32
+from numba import float32, int32, uint32, uint64
 
 from gbcli.model.tree import NO_CHILD, JoinedTrees, Tree, join_trees
 from gbcli.runtime.errors import ModelError
@@ -30,6 +30,7 @@ CATEGORY, FALLING, RISING = range(3)
 # Category columns come first, and the others start this far into the next 64 keys. The low six bits of a column's
 # start are then the shift that `traversal._step_with_categories` needs.
 NUMERIC_SHIFT = 32
+_CARRY_BITS = 0b10
 
 # `limit` is the first code that no split of the feature lists. It stands for every value that is not a lower code.
 COLUMN = np.dtype([("start", "u4"), ("feature", "u4"), ("kind", "u4"), ("limit", "f4")], align=True)
@@ -79,7 +80,7 @@ def pack_trees(trees: Sequence[Tree], weights: np.ndarray) -> PackedTrees:
     columns["start"] = np.arange(names.size) * TILE_ROWS + NUMERIC_SHIFT * (columns["kind"] != CATEGORY)
     drafts = np.zeros(size, STEP)  # by node
     drafts["column"][positions] = columns["start"][column_of_split]
-    sets = np.array([0b10], np.uint64)
+    sets = np.array([_CARRY_BITS], np.uint64)
     if joined.categories.size:
         categorical = kinds == CATEGORY
         sets = _category_sets(joined, positions[categorical], column_of_split[categorical], columns, drafts)
@@ -101,18 +102,38 @@ def _category_sets(
     joined: JoinedTrees, positions: np.ndarray, column_of_split: np.ndarray, columns: np.ndarray, drafts: np.ndarray
 ) -> np.ndarray:
     """The sets of the splits at `positions`, with a bit for each key. Writes their addends and columns' limits."""
-    counts, keys = joined.nodes["category_count"][positions], joined.split_categories(positions) + 1
+    firsts, lasts = joined.category_spans(positions)
     limits = np.zeros(columns.size, np.int64)
-    np.maximum.at(limits, column_of_split, keys[np.cumsum(counts) - 1].astype(np.int64))
+    np.maximum.at(limits, column_of_split, joined.categories[lasts].astype(np.int64) + 1)
     bounds = np.cumsum(np.concatenate(([2], limits[column_of_split] + 2)))
     if bounds[-1] >= 2**32:
         raise ModelError("a tree has too many splits on categories with codes this large: they need over 512 MB")
     columns["limit"], drafts["addend"][positions] = limits, bounds[:-1]
-    missing_right = bounds[:-1][joined.nodes["default_left"][positions] == 0]
-    bits = np.concatenate(([1], missing_right, np.repeat(bounds[:-1], counts) + keys)).astype(np.uint64)
     sets = np.zeros(bounds[-1] // 64 + 1, np.uint64)
-    np.add.at(sets, (bits >> 6).astype(np.intp), 1 << (bits & 63))  # no bit occurs twice
+    sets[0] = _CARRY_BITS
+    _set_bits(joined.categories, firsts, lasts, joined.nodes["default_left"][positions], bounds, sets)
     return sets
+
+
+@kernel
+def _set_bits(
+    codes: np.ndarray,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
+    default_left: np.ndarray,
+    starts: np.ndarray,
+    sets: np.ndarray,
+) -> None:
+    """Writes `sets`. The other arrays but `codes` are by split. Bits ascend, so a word can stay in a register."""
+    for split in range(firsts.size):
+        start = uint64(starts[split])
+        place = start >> uint64(6)
+        word = sets[place] = sets[place] | uint64(1 - default_left[split]) << (start & uint64(63))
+        for at in range(uint64(firsts[split]), uint64(lasts[split] + 1)):
+            bit = start + uint64(codes[at] + 1)
+            word = (word if bit >> uint64(6) == place else uint64(0)) | uint64(1) << (bit & uint64(63))
+            place = bit >> uint64(6)
+            sets[place] = word
 
 
 @inlined

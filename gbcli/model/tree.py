@@ -58,11 +58,10 @@ class JoinedTrees(NamedTuple):
     def tree_of_node(self) -> np.ndarray:
         return np.repeat(np.arange(self.node_starts.size - 1), np.diff(self.node_starts))
 
-    def split_categories(self, positions: np.ndarray) -> np.ndarray:
-        """The codes of the categorical splits at these positions in `nodes`, end to end."""
-        counts = self.nodes["category_count"][positions]
+    def category_spans(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where in `categories` the first and the last code are, for the splits at these positions in `nodes`."""
         firsts = self.category_starts[self.tree_of_node()[positions]] + self.nodes["category_start"][positions]
-        return self.categories[np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())]
+        return firsts, firsts + self.nodes["category_count"][positions] - 1
 
 
 def join_trees(trees: Sequence[Tree]) -> JoinedTrees:

@@ -70,12 +70,13 @@ def _check_splits(joined: JoinedTrees, schema: Schema) -> None:
 
 
 def _check_categories(joined: JoinedTrees, positions: np.ndarray, schema: Schema) -> None:
-    splits, trees = joined.nodes[positions], joined.tree_of_node()[positions]
-    counts, starts = splits["category_count"].astype(np.int64), splits["category_start"]
-    inside = (starts >= 0) & (starts + counts <= np.diff(joined.category_starts)[trees])
-    require(np.all(inside) and counts.sum() <= joined.categories.size, "a split's categories are out of place")
-    codes, features = joined.split_categories(positions), np.repeat(splits["feature"], counts)
+    codes, trees = joined.categories, joined.tree_of_node()[positions]
+    firsts, lasts = joined.category_spans(positions)
+    inside = (firsts >= joined.category_starts[trees]) & (lasts < joined.category_starts[trees + 1])
+    require(np.all(inside) and np.sum(lasts - firsts + 1) <= codes.size, "a split's categories are out of place")
     known = np.full(schema.feature_count, CATEGORY_LIMIT, np.int32)
     known[list(schema.categories)] = list(map(len, schema.categories.values()))
-    require((codes >= 0) & (codes < known[features]), "a split's category does not exist")
-    require(np.delete(np.diff(codes), np.cumsum(counts)[:-1] - 1) > 0, "a split's categories are out of order")
+    exists = (codes[firsts] >= 0) & (codes[lasts] < known[joined.nodes["feature"][positions]])
+    require(exists, "a split's category does not exist")
+    descents = np.flatnonzero(codes[1:] <= codes[:-1])
+    require(descents.searchsorted(firsts) == descents.searchsorted(lasts), "a split's categories are out of order")

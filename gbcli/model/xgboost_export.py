@@ -36,6 +36,8 @@ def left_behind(model: Model) -> Iterator[str]:
         yield "XGBoost knows no exposure: give it the log of exposure times base_score as base_margin"
     elif schema.base_margins:
         yield "the model was trained with base_margin, which XGBoost needs too"
+    if isinstance(model.ensemble, Forest) and np.ptp(model.base_score):
+        yield "this model needs XGBoost 3.1 or later; earlier versions overlook its base score for each output"
     if schema.missing:
         yield f"XGBoost must be given these values as missing: {', '.join(schema.missing)}"
     if schema.index_base:
@@ -69,6 +71,7 @@ def xgboost_json(model: Model) -> str:
         "feature_types": ["c" if index in coded else "float" for index in range(index_count(schema) if coded else 0)],
         "gradient_booster": booster,
         "learner_model_param": {
+            # A list only where one number will not do: XGBoost before 3.1 takes any list for 0.5.
             "base_score": _parameter(base_score.tolist() if np.ptp(base_score) else float(base_score[0])),
             "boost_from_average": "0",
             "num_class": str(classes),
