@@ -1,4 +1,7 @@
-"""gblinear: each round is one sweep of coordinate descent over the bias and the features."""
+"""gblinear: each round is one sweep of coordinate descent over the bias and the features.
+
+shotgun and coord_descent are the same here: what XGBoost's give on one thread.
+"""
 
 from collections.abc import Sequence
 
@@ -21,16 +24,6 @@ from gbcli.runtime.sums import total_weight
 _APPLY = -1  # ends an order whose last step must reach the gradients
 
 
-def check_linear_parameters(config: Config) -> None:
-    """The two updaters are the same here, and differ only in what XGBoost lets them be combined with."""
-    if config.updater not in ((), ("shotgun",), ("coord_descent",)):
-        raise config.error("updater", "gblinear's updater is shotgun or coord_descent")
-    if config.updater != ("coord_descent",) and config.feature_selector not in ("cyclic", "shuffle"):
-        raise config.error(
-            "feature_selector", f"feature_selector={config.feature_selector} needs updater=coord_descent"
-        )
-
-
 class LinearBooster:
     """Margins arrive without the ensemble. From then on each is its start plus what the current weights give."""
 
@@ -43,7 +36,6 @@ class LinearBooster:
         margin: np.ndarray,
         watched: Sequence[tuple[Dataset, np.ndarray]],
     ) -> None:
-        check_linear_parameters(config)
         _refuse_categories(dataset)
         assert isinstance(model.ensemble, Linear)
         assert model.ensemble.weights.shape == (objective.outputs, dataset.schema.feature_count)

@@ -11,7 +11,7 @@ from gbcli.data.dataset import BlockList, Dataset
 from gbcli.data.schema import Schema
 from gbcli.data.targets import Targets
 from gbcli.model.model import Linear, Model
-from gbcli.runtime.errors import ConfigError, DataError
+from gbcli.runtime.errors import DataError
 from gbcli.runtime.threads import use_threads
 
 dense_and_sparse = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
@@ -139,10 +139,6 @@ def test_mistakes_are_refused():
     problem = make_problem("reg:squarederror")
     with pytest.raises(DataError, match="hold categories: f2"):
         Run(make_dataset(*problem, categories={2: ("a", "b")}))
-    with pytest.raises(ConfigError, match="needs updater=coord_descent"):
-        Run(make_dataset(*problem), feature_selector="greedy")
-    with pytest.raises(ConfigError, match="shotgun or coord_descent"):
-        Run(make_dataset(*problem), updater="prune")
     with pytest.raises(DataError, match="lower eta"):
         Run(make_dataset(*problem), eta=50).boost(100)
     with pytest.raises(DataError, match="rescale the data"):
