@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gbcli.data.blocks import SparseBlock
-from gbcli.data.notation import Notation, plain_pattern, spell
+from gbcli.data.notation import DAY_OF_1970, SECONDS_PER_DAY, Notation, plain_pattern, spell
 
 Result = TypeVar("Result")
 
@@ -75,15 +75,16 @@ def _read_in_bulk(spellings: list[str], notation: Notation, values: np.ndarray) 
     def to_number(texts: Any) -> Any:
         return pc.replace_substring(texts, ",", ".").cast(pa.float64())
 
-    def to_seconds(zone: str | None) -> Callable[[Any], Any]:
-        return lambda texts: np.asarray(texts.cast(pa.timestamp("us", zone)).cast(pa.int64())) / 1e6
+    def to_days(zone: str | None) -> Callable[[Any], Any]:
+        kind = pa.timestamp("us", zone)
+        return lambda texts: np.asarray(texts.cast(kind).cast(pa.int64())) / 1e6 / SECONDS_PER_DAY + DAY_OF_1970
 
     texts = pc.ascii_trim_whitespace(pa.array(spellings, pa.string()))
     day, time = r"[1-9]\d{3}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
     for pattern, convert in (
         (plain_pattern(notation.mark), to_number),
-        (f"{day}({time})?", to_seconds(None)),
-        (rf"{day}{time}(Z|[+-]\d\d:\d\d)", to_seconds("UTC")),
+        (f"{day}({time})?", to_days(None)),
+        (rf"{day}{time}(Z|[+-]\d\d:\d\d)", to_days("UTC")),
     ):
         matches = pc.indices_nonzero(pc.match_substring_regex(texts, f"^({pattern})$"))
         with contextlib.suppress(pa.ArrowInvalid):  # such as a 13th month

@@ -13,13 +13,11 @@ from gbcli.data.columns import Columns, expectation
 from gbcli.data.exploring import glance
 from gbcli.data.formats import open_data
 from gbcli.data.loading import Found, survey_sources
-from gbcli.data.numeric import numbers_if_all
-from gbcli.data.pieces import Piece, Reading, sparse_pieces, table_notation, table_pieces
+from gbcli.data.numeric import strict_numbers
+from gbcli.data.pieces import Piece, Reading, compact_label, sparse_pieces, table_notation, table_pieces
 from gbcli.data.schema import Layout, Schema
 from gbcli.data.sources import Progress, Source, find_sources
 from gbcli.runtime.errors import ConfigError
-
-_MOST_SPELLED_LABELS = 1000  # in a run; past this, labels that are all numbers are stored as numbers
 
 
 def convert(config: Config, path: str, first: int = 0, end: int | None = None, progress: Progress | None = None) -> int:
@@ -89,11 +87,10 @@ def _table_pieces(table: Table, reading: Reading, schema: Schema) -> Iterator[Pi
     def restore(cells: Cells) -> Cells:
         found = [cells.column(column) for column in place]
         for position, column in enumerate(place):
-            if isinstance(words := found[position], Words) and (
-                column in numeric or (column in labels and len(words.spellings) > _MOST_SPELLED_LABELS)
-            ):
-                numbers = numbers_if_all(words, notation)
-                found[position] = words if numbers is None else numbers
+            if column in labels:
+                found[position] = compact_label(found[position], notation)
+            elif column in numeric:
+                found[position] = strict_numbers(found[position], layout.describe(column), cells.lines, notation)
         as_words = {position: column for position, column in enumerate(found) if isinstance(column, Words)}
         as_numbers = {position: column for position, column in enumerate(found) if not isinstance(column, Words)}
         matrix = np.array(list(as_numbers.values())).reshape(len(as_numbers), cells.rows)

@@ -12,7 +12,7 @@ from gbcli.data.columns import NOT_READ, listing
 from gbcli.data.notation import Notation, quote, to_float32
 from gbcli.data.numeric import checked_float32, strict_numbers
 from gbcli.data.schema import Layout, Schema
-from gbcli.data.vocabulary import UNKNOWN, codes_by_key, look_up
+from gbcli.data.vocabulary import UNKNOWN, Codes, look_up
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.notices import notice
 
@@ -100,7 +100,7 @@ class Encoder:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         key_of = Notation(schema.decimal).key
-        self._codes = {feature: codes_by_key(values, key_of) for feature, values in schema.categories.items()}
+        self._codes = {feature: Codes(values, key_of) for feature, values in schema.categories.items()}
         self._renumber = None if schema.indices is None else Renumbering(schema.indices)
         self._lock = threading.Lock()
         self._unseen: Counter[int] = Counter()

@@ -9,11 +9,11 @@ from gbcli.config.parameters import Config
 from gbcli.data.cells import Column, Words, as_words
 from gbcli.data.columns import listing
 from gbcli.data.limits import MAX_CLASSES
-from gbcli.data.notation import POINT, Key, Notation, quote, spell, to_float32
+from gbcli.data.notation import POINT, Key, Notation, clean, quote, spell, to_float32
 from gbcli.data.numeric import NotANumber, misfits
 from gbcli.data.schema import Schema
 from gbcli.data.targets import LabelKind, LabelRule
-from gbcli.data.vocabulary import UNKNOWN, codes_by_key, distinct_values, look_up, merge_words
+from gbcli.data.vocabulary import UNKNOWN, Codes, case_twins, distinct_values, look_up, merge_words
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.notices import notice
 
@@ -96,6 +96,13 @@ class LabelColumn:
         if is_word is not None:
             raise self._not_a_number(words, is_word)
         values = distinct_values(words.spellings, self._notation.key)
+        if not is_categorical and (twins := case_twins(values.values())):
+            rarer = min(twins, key=lambda twin: counts[[clean(text) == twin for text in words.spellings]].sum())
+            self._refuse(
+                np.array([clean(text) == rarer for text in words.spellings])[words.codes],
+                f"differs only in case from {quote(twins[twins[0] == rarer])}. "
+                "If they are two classes, list the label in `categorical`.",
+            )
         if len(values) > MAX_CLASSES:
             raise DataError(
                 f"the label has {len(values):,} values, and the limit is {MAX_CLASSES:,} classes", self._locate(0)
@@ -111,7 +118,7 @@ class LabelColumn:
         return Labels(self._codes(words, classes, self._notation), kind, classes)
 
     def _codes(self, words: Words, classes: Sequence[str], spelled_in: Notation) -> np.ndarray:
-        return look_up(words.spellings, codes_by_key(classes, spelled_in.key), self._notation.key)[words.codes]
+        return look_up(words.spellings, Codes(classes, spelled_in.key), self._notation.key)[words.codes]
 
     def _binary_classes(self, values: dict[Key, str], words: Words, config: Config) -> tuple[str, ...]:
         if values.keys() < {0, 1}:

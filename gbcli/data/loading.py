@@ -191,6 +191,7 @@ class _Pass:
         if survey is None and base is None:
             layout = training_layout(table, reading.config, _label_roles(reading))
             survey = Survey(self._first_schema(table, layout), self._found.name, False, self._spelled)
+            survey.empty_tail = table.empty_tail
         else:
             survey = survey or Survey(base or Schema(0), self._found.name, True, self._spelled)
             layout = matched_layout(table, replace(survey.schema, empty_features=()), reading.config, reading.roles)

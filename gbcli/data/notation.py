@@ -11,12 +11,17 @@ import numpy as np
 
 MISSING_WORDS = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL", "?")
 
+# Days are numbered as spreadsheets number them, so a date that one saves as a bare number keeps its value.
+DAY_OF_1970 = 25569
+SECONDS_PER_DAY = 86400
+
 Key = int | float | str  # what makes two cells the same category or class
 
 _FLAGS = {"true": 1, "false": 0}
 _NOT_FINITE = re.compile(r"[+-]?(?:inf|infinity)|[+-]nan", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:[T ]\d\d.*)?")
 _TIME = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_NARROW_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c\uff05\uffe5", "--+.,%¥")
 _CURRENCY = "[$€£¥₹₩₽]"
 
 
@@ -88,20 +93,21 @@ class Notation:
         return _PLAIN[self.mark].fullmatch(text) is not None
 
     def number(self, text: str) -> float | None:
-        """NaN for a missing word, and None for any other word. Dates and times are seconds, since 1970 in UTC."""
+        """NaN for a missing word, and None for any other word. Dates and times are days, as `DAY_OF_1970` counts."""
         text = clean(text)
         if text in self.missing_words:
             return math.nan
         if text[0].isalpha():
             return math.inf if _NOT_FINITE.fullmatch(text) else _FLAGS.get(text.lower())
-        text = text.replace("\u2212", "-")
+        if not text.isascii():
+            text = text.translate(_NARROW_SIGNS)
         if self.is_plain(text) or _NOT_FINITE.fullmatch(text):
             return float(text.replace(",", "."))
         if parts := _DECORATED[self.decimal].fullmatch(text):
             sign = "-" if "-" in (parts["sign"], parts["late_sign"]) else ""
             whole = re.sub(r"\D", "", parts["whole"])
             return float(f"{sign}{whole}.{parts['fraction'] or 0}e{-2 if parts['percent'] else 0}")
-        return _seconds(text)
+        return _days(text)
 
     def key(self, text: str) -> Key | None:
         """None for a missing value. Plain numbers match by value, whole ones at any length."""
@@ -128,16 +134,16 @@ def implied_decimal(text: str) -> str | None:
     return None if with_point == with_comma else "." if with_point else ","
 
 
-def _seconds(text: str) -> float | None:
+def _days(text: str) -> float | None:
     if parts := _TIME.fullmatch(text):
-        return int(parts[1]) * 3600 + int(parts[2]) * 60 + float(parts[3] or 0)
+        return (int(parts[1]) * 3600 + int(parts[2]) * 60 + float(parts[3] or 0)) / SECONDS_PER_DAY
     if not _DATE.fullmatch(text):
         return None
     try:
         moment = datetime.datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC"))
     except ValueError:
         return None
-    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp() / SECONDS_PER_DAY + DAY_OF_1970
 
 
 def to_float32(numbers: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from gbcli.data.cells import Cells, Lines, Request, Result, Table, Words, number_slots
 from gbcli.data.limits import MAX_COLUMNS
-from gbcli.data.notation import clean
+from gbcli.data.notation import DAY_OF_1970, SECONDS_PER_DAY, clean
 from gbcli.data.sources import Source
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.threads import map_in_order
@@ -75,7 +75,7 @@ class ParquetTable(Table):
 
 
 def _is_numeric(kind: Any) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_temporal, pa.types.is_decimal)
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_temporal, pa.types.is_decimal)
     return any(test(kind) for test in tests)
 
 
@@ -84,7 +84,8 @@ def _numbers(array: Any) -> np.ndarray:
         array = array.cast(pa.timestamp("ms"))
     if pa.types.is_temporal(array.type):
         ticks = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
-        return _numbers(ticks) / _PER_SECOND[array.type.unit]
+        days = _numbers(ticks) / _PER_SECOND[array.type.unit] / SECONDS_PER_DAY
+        return days + DAY_OF_1970 if pa.types.is_timestamp(array.type) else days
     return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 

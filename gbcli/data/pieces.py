@@ -11,7 +11,7 @@ from gbcli.data.cells import Cells, Column, DataFile, Entries, Lines, Request, S
 from gbcli.data.columns import NOT_READ
 from gbcli.data.limits import MAX_CLASSES
 from gbcli.data.notation import Notation, to_float32
-from gbcli.data.numeric import checked_float32, strict_numbers
+from gbcli.data.numeric import checked_float32, numbers_if_all, strict_numbers
 from gbcli.data.schema import Layout, Schema
 from gbcli.data.targets import BOUNDS, LabelKind
 from gbcli.runtime.errors import DataError
@@ -19,6 +19,7 @@ from gbcli.runtime.errors import DataError
 Rows = TypeVar("Rows", Cells, Entries)
 
 _NAMED_ROLES = ("group", "split_by")  # their values are names, however they are spelled
+_MOST_SPELLED_LABELS = 1000  # in a run of rows
 _ALWAYS_LABELS = (-1, 0, 1)  # even where `missing` lists them for the features' sake
 
 
@@ -76,6 +77,8 @@ def table_pieces(
         found = {
             role: [(layout.describe(at), cells.column(at)) for at in positions] for role, positions in roles.items()
         }
+        if "label" in found and reading.label_kind != "classes":
+            found["label"] = [(what, compact_label(column, notation)) for what, column in found["label"]]
         return _attached(cells, reading) | found
 
     request = Request(columns, text, keeps_empty_rows=only_features)
@@ -104,7 +107,15 @@ def _may_hold_classes(table: Table, column: int, notation: Notation, reading: Re
     """Classes keep their spelling. Reading other labels as numbers is only faster."""
     if reading.label_kind in ("number", "classes"):
         return reading.label_kind == "classes"
-    return len({notation.key(row[column]) for row in table.sample if column < len(row)} - {None}) <= 2
+    values = {notation.key(row[column]) for row in table.sample if column < len(row)} - {None}
+    return bool(table.sample) and len(values) <= 2
+
+
+def compact_label(column: Column, notation: Notation) -> Column:
+    """Many different labels that are all numbers are no classes, and need not keep their spelling."""
+    has_many = isinstance(column, Words) and len(column.spellings) > _MOST_SPELLED_LABELS
+    numbers = numbers_if_all(as_words(column), notation) if has_many else None
+    return column if numbers is None else numbers
 
 
 def _piece(

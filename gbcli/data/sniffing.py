@@ -131,7 +131,7 @@ def _usual_width(rows: Sequence[Record]) -> int:
 
 
 def _named(record: Record, expected: Expected) -> int:
-    return len(expected.names.intersection(map(fold, record.cells))) if expected.names else 0
+    return len(expected.names.intersection(map(fold, record.cells)) - expected.values) if expected.names else 0
 
 
 def _fit(text: str, delimiter: str, expected: Expected) -> float:
@@ -167,7 +167,12 @@ def _title_rows(rows: list[Record], has_header: bool | None, expected: Expected)
         return 0
     if has_header is not False and all(_is_word(cell) for cell in rows[count].cells if cell.strip()):
         return count if len(rows[0].cells) != width or any(map(_is_number, rows[-1].cells)) else 0
-    return count if all(len(record.cells) == 1 or record.cells[0].startswith("#") for record in top[:count]) else 0
+
+    def is_clearly_title(record: Record) -> bool:
+        above_numbers = record.filled == 1 and width > 2 and _is_word(record.cells[0]) and _is_number(rows[-1].cells[0])
+        return len(record.cells) == 1 or record.cells[0].startswith("#") or above_numbers
+
+    return count if all(map(is_clearly_title, top[:count])) else 0
 
 
 def _could_be_titles(above: Sequence[Record], header: Record) -> bool:

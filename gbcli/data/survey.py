@@ -15,10 +15,10 @@ from gbcli.data.columns import listing
 from gbcli.data.dataset import BlockList
 from gbcli.data.encoding import FeatureColumns
 from gbcli.data.limits import MAX_CATEGORIES
-from gbcli.data.notation import Notation
+from gbcli.data.notation import Notation, quote
 from gbcli.data.numeric import NEARLY_ALL, NotANumber, misfits, numbers_if_all
 from gbcli.data.schema import Layout, Schema
-from gbcli.data.vocabulary import Vocabulary, codes_by_key, distinct_values, look_up
+from gbcli.data.vocabulary import Codes, Vocabulary, case_twins, distinct_values, look_up
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.notices import notice
 
@@ -69,6 +69,7 @@ class Survey:
         self.schema, self._where, self._is_fixed = schema, where, is_fixed
         self.spelled = {*spelled, *schema.categories}  # the features to read as words
         self.notation = Notation(None)
+        self.empty_tail = 0  # as the first table has it
         self._blocks, self._lines = BlockList(), list[Lines]()
         self._texts = {feature: _Text() for feature in sorted(self.spelled)}
         self._last_words: list[str] = []
@@ -194,8 +195,7 @@ class Survey:
             self._announce(ids, [feature for feature in schema.categories if feature not in self.schema.categories])
         key_of, spelled_in = self.notation.feature_key, Notation(schema.decimal).key
         codes = {
-            f: look_up(text.vocabulary.spellings, codes_by_key(categories[f], spelled_in), key_of)
-            for f, text in texts.items()
+            f: look_up(text.vocabulary.spellings, Codes(categories[f], spelled_in), key_of) for f, text in texts.items()
         }
         kept = self._kept(schema, ids)
         unchanged = not codes and len(kept) == schema.feature_count
@@ -209,6 +209,8 @@ class Survey:
         values = (*old, *(spelling for key, spelling in found.items() if key not in known))
         if len(values) > MAX_CATEGORIES:
             raise self._too_many(feature)
+        if twins := case_twins(values):
+            notice(f"{self._describe(feature)} has both {quote(twins[0])} and {quote(twins[1])}, as two categories")
         return values
 
     def _announce(self, ids: Collection[int], categorical: Collection[int]) -> None:
@@ -226,7 +228,8 @@ class Survey:
         empty = set(schema.empty_features)
         if layout.header:
             return [feature for feature in kept if feature not in empty or layout.header[layout.features[feature]]]
-        return list(itertools.dropwhile(empty.__contains__, reversed(kept)))[::-1]
+        tail = {feature for feature in empty if layout.features[feature] >= layout.width - self.empty_tail}
+        return list(itertools.dropwhile(tail.__contains__, reversed(kept)))[::-1]
 
     def _recoded(self, codes: dict[int, np.ndarray], kept: list[int]) -> Iterator[DenseBlock]:
         for position, block in enumerate(self._blocks.drain()):

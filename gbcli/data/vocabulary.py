@@ -1,6 +1,7 @@
 """The distinct values of a text column, gathered from runs of rows in any order."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -56,11 +57,34 @@ def distinct_values(spellings: Iterable[str], key_of: KeyOf) -> dict[Key, str]:
     return {key: shortest[key] for key in sorted(shortest, key=sort_order)}
 
 
-def codes_by_key(values: Sequence[str], key_of: KeyOf) -> dict[Key | None, float]:
-    """For looking up cells among known categories or classes. A missing cell has the code NaN."""
-    return {key_of(text): float(code) for code, text in enumerate(values)} | {None: np.nan}
+class Codes(dict[Key | None, float]):
+    """The codes of known categories or classes, by key. A word matches in another case if only one could be meant."""
+
+    def __init__(self, values: Sequence[str], key_of: KeyOf) -> None:
+        super().__init__({key_of(text): code for code, text in enumerate(values)})
+        self[None] = np.nan
+
+    @cached_property
+    def _folded(self) -> dict[str, float]:
+        folded: dict[str, float] = {}
+        for key, code in self.items():
+            if isinstance(key, str):
+                folded[key.casefold()] = UNKNOWN if key.casefold() in folded else code
+        return folded
+
+    def __missing__(self, key: Key) -> float:
+        return self._folded.get(key.casefold(), UNKNOWN) if isinstance(key, str) else UNKNOWN
 
 
-def look_up(spellings: Iterable[str], codes: dict[Key | None, float], key_of: KeyOf) -> np.ndarray:
+def look_up(spellings: Iterable[str], codes: Codes, key_of: KeyOf) -> np.ndarray:
     """The float32 code of each spelling, or `UNKNOWN`."""
-    return np.array([codes.get(key_of(text), UNKNOWN) for text in spellings], np.float32)
+    return np.array([codes[key_of(text)] for text in spellings], np.float32)
+
+
+def case_twins(values: Iterable[str]) -> tuple[str, str] | None:
+    """Two values that are probably one, typed in two ways. Single letters often do differ by case."""
+    seen: dict[str, str] = {}
+    for text in values:
+        if len(text) > 1 and seen.setdefault(text.casefold(), text) != text:
+            return seen[text.casefold()], text
+    return None

@@ -61,6 +61,7 @@ VARIANTS = {
     "currency": CLEAN.replace("1200.75", '"$1,200.75"').replace("-0.25", "-$0.25"),
     "percent": CLEAN.replace("1.5,", "150%,"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
+    "full-width digits": CLEAN.replace("-0.25", "\uff0d\uff10\uff0e\uff12\uff15"),
     "all quoted": joined(",", lambda text: f'"{text}"'),
     "padded quotes": joined(", ", lambda text: f'"{text}"'),
     "padded": joined(" , "),
@@ -155,6 +156,12 @@ def test_a_header_is_recognised_or_asked_about(write):
 
 def test_a_first_row_with_few_values_is_not_a_title(write):
     assert load(write("yes,,,\nno,1,2,3\nyes,4,5,6\nno,7,8,9\n")).rows == 4
+    assert load(write("Report,,,\n,,,\n0,1,2,3\n1,4,5,6\n0,7,8,9\n")).rows == 3
+
+
+def test_without_a_header_only_a_trailing_separator_is_no_column(write):
+    assert load(write("1,2,\n0,3,\n")).schema.feature_count == 1
+    assert load(write("1,2,NA\n0,3,NA\n")).schema.feature_count == 2
 
 
 def test_row_numbers_and_comment_signs_in_the_header(write):
@@ -222,7 +229,7 @@ FALSE,1960/01/01,,00:00:01,a,,true
 """
     dataset = load(write(parquet(table), "t.parquet"), label="y", categorical=["code"])
     assert_same(dataset, load(write(text), label="y", categorical=["code"]))
-    assert_equal(features(dataset)[0], [1, 1709251200, 1709296200, 45000, 1, 0])
+    assert_equal(features(dataset)[0], [1, 45352, 45352 + 12.5 / 24, 12.5 / 24, 1, 0])
     nested = write(parquet(table.append_column("tags", pa.array([[1], [], [2]]))), "t.parquet")
     assert "ignore" in refusal(load, nested, label="y")
 

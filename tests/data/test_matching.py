@@ -61,6 +61,12 @@ def test_unseen_categories_are_missing_and_counted(write, schema, notices):
     assert batches(write("Size,city,code\n1,Paris,7\n" + "1,Oslo,7\n" * 99), schema, strict=True)
 
 
+def test_a_category_matches_in_another_case_where_only_one_could_be_meant(write, notices):
+    schema = load(write("c,y\nOslo,1\nROME,0\nRome,1\n"), label="y").schema
+    assert any("both 'ROME' and 'Rome'" in notice for notice in notices)
+    assert_equal(streamed(write("c\nOSLO\nrome\nRome\n"), schema), [[0], [NAN], [2]])
+
+
 def test_kept_columns_are_exact(write, schema):
     (batch,) = batches(
         write('id,Size,city,code\n00700,1.50,Oslo,7\nNA,2,"a,""b",8\n'), schema, keep=["id", "size", "2"]

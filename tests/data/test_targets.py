@@ -63,6 +63,7 @@ def test_the_positive_class_is_announced_unless_labels_are_0_and_1(write, notice
         (["0", "1", "1.5"], CLASSES, {}, "data.csv:4: the label '1.5'"),
         (["0", "1", "2"], CLASSES, {"num_class": 2}, "data.csv:4: the label '2' is invalid: num_class is 2"),
         (["a", "b", "c"], CLASSES, {"num_class": 4}, "num_class is 4"),
+        (["yes", "no", "Yes", "yes"], None, {}, "data.csv:4: the label 'Yes' differs only in case from 'yes'"),
         (["a", "a"], None, {}, "every label is 'a'"),
         (["a", "b"], None, {"positive_label": "c"}, "positive_label must be 'a' or 'b'"),
         (
@@ -111,7 +112,7 @@ def test_columns_with_a_job_are_not_features(write):
     targets = dataset.targets
     assert dataset.schema.names == ("x",)
     assert (targets.group.tolist(), targets.split_by.tolist()) == ([1, 0, 1], [0, 1, 0])
-    assert (targets.time - targets.time[1]).tolist() == [1, 0, -86400]
+    assert ((targets.time - targets.time[1]) * 86400).round(3).tolist() == [1, 0, -86400]
     for found in (targets, watch("data.csv", dataset.schema).targets, batches("data.csv", dataset.schema)[0]):
         assert_equal(found.base_margin, [[0.5, 0.25, 0], [-1, 2, 3]])
         assert_equal(found.exposure, [3, 4, 5])
