@@ -78,7 +78,9 @@ def make_columns(dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarra
         listed = sort_dense(cast(Iterable[DenseBlock], blocks), features.size, rows)
     else:
         is_coded[:] = True
-        listed = SortedColumns(*np.zeros((2, features.size), np.int64), np.empty(0, np.uint64))
+        listed = SortedColumns(
+            np.zeros(features.size, np.int64), np.zeros(features.size, np.int64), np.empty(0, np.uint64)
+        )
 
     features["kind"] = LISTED
     cuts = np.empty(0, np.float32)

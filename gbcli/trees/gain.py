@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, float64
+from numba import float32, float64, int64
 
 from gbcli.config.parameters import Config
 from gbcli.runtime.jit import inlined, subroutine
@@ -120,7 +120,7 @@ def score_to_match(gain: float, node_score: float) -> float:
 def least_hess(rules: Rules) -> int:
     """No side with a smaller fixed-point sum of hessians can be a child."""
     units = rules.min_child_weight / rules.hess_unit
-    return 1 if units < 1 else np.int64(units) if units < 2.0**62 else 1 << 62
+    return 1 if units < 1 else int64(units) if units < 2.0**62 else 1 << 62
 
 
 class Sieve(NamedTuple):

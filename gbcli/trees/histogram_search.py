@@ -12,9 +12,9 @@ from gbcli.runtime.parallel import parallel_kernel, share_of, share_tasks
 from gbcli.runtime.threads import thread_count
 from gbcli.trees.candidates import Search, may_split
 from gbcli.trees.category_scan import KEYS_PER_CATEGORY, scan_categorical
-from gbcli.trees.columns import Columns
+from gbcli.trees.columns import LISTED, Columns
 from gbcli.trees.gain import NO_FEATURE, make_sieve
-from gbcli.trees.histograms import Gradients, add_rows, write_totals
+from gbcli.trees.histograms import STAGING_CELLS, Gradients, add_packed_rows, add_sparse_rows, write_totals
 from gbcli.trees.nodes import NodeTable
 from gbcli.trees.pairs import cell_range
 from gbcli.trees.panels import PanelMaker, Panels
@@ -45,6 +45,7 @@ _JOB = np.dtype(
 class _Space(NamedTuple):
     pool: np.ndarray  # int64 (slots, cells, 2): first the partial histograms, then the kept ones
     scratch: np.ndarray  # int64 (threads, cells, 2)
+    staging: np.ndarray  # int64 (threads, STAGING_CELLS, 2)
     totals: np.ndarray  # int64 (threads, bins, 2): one feature of a histogram that is not kept
     bounds: np.ndarray  # int32 (threads, bins)
 
@@ -66,6 +67,7 @@ class HistogramSearch:
         threads, bins = thread_count(), -(-int(columns.features["bins"].max(initial=1)) // 16) * 16
         self._buffers = (
             aligned_empty((threads, -(-self._maker.scratch_cells // 4) * 4, 2), np.int64),
+            aligned_empty((threads, STAGING_CELLS, 2), np.int64),
             aligned_empty((threads, bins, 2), np.int64),
             aligned_empty((threads, bins), np.int32),
         )
@@ -91,7 +93,7 @@ class HistogramSearch:
             self._cells = aligned_empty((size,), np.int64)
         self._space = _Space(self._cells[:size].reshape(-1, cells, 2), *self._buffers)
         self._owners = np.empty(slots, np.int32)
-        additions_per_row = 4 * int(panels["words"].sum()) + self._layout.row_cells.size / self._columns.rows + 8
+        additions_per_row = int(panels["lanes"].sum()) + self._layout.row_cells.size / self._columns.rows + 8
         self._limits = _Limits(partial_slots, pieces, int(2 * cells / additions_per_row), self._max_depth - 1)
 
     def search(self, search: Search, lists: RowLists, gradients: Gradients) -> None:
@@ -197,7 +199,11 @@ def _run_jobs(
     else:
         panel = layout.panels[share]
         first, last = int64(panel.first_member), int64(panel.last_member)
-        add_rows(layout, panel, rows[job.start : job.stop], gradients, space.scratch[thread])
+        if panel.kind == LISTED:
+            add_sparse_rows(layout, panel, rows[job.start : job.stop], gradients, space.scratch[thread])
+        else:
+            scratch, staging = space.scratch[thread], space.staging[thread]
+            add_packed_rows(layout, panel, rows[job.start : job.stop], gradients, scratch, staging)
     node, sibling = int64(job.node), int64(job.node if job.sibling == _NONE else job.sibling)
     turns, nodes, best = 0 if job.partial else 1 if job.sibling == _NONE else 2, search.table.nodes, search.best[thread]
     sieve = make_sieve(search.rules, nodes[node], best[node - search.first].gain)

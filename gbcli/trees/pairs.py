@@ -8,15 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import int64, types
 from numba.core.cgutils import do_boundscheck, get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 
 from gbcli.runtime.intrinsics import element_address
 from gbcli.runtime.jit import inlined
-
-NARROW_PITCH = 256 + 4  # cells from lane to lane; at a power of two they would compete for the same cache sets
-WORDS_IN_LINE = 16
 
 _VECTOR = ir.VectorType(ir.IntType(64), 2)
 _LANES = (ir.IntType(32)(0), ir.IntType(32)(1))
@@ -38,7 +35,7 @@ class _PairModel(models.PrimitiveModel):
 @inlined
 def to_fixed(value: float, scale: float) -> int:
     """Rounding up keeps every positive hessian above zero. Both arguments are float32."""
-    return np.int64(np.ceil(value * scale))
+    return int64(np.ceil(value * scale))
 
 
 @intrinsic
@@ -115,33 +112,3 @@ def load_fixed(_: Any, gradients: Any, row: Any, grad_scale: Any, hess_scale: An
         return builder.fptosi(builder.call(ceil, [builder.fmul(builder.load(address, align=4), scales)]), _VECTOR)
 
     return _PAIR(gradients, types.int64, types.float32, types.float32), generate
-
-
-@intrinsic
-def add_to_lanes(_: Any, cells: Any, words: Any, first: Any, count: Any, pair: Any) -> Any:
-    """Add `pair` to one cell in each of `4 * count` lanes, whose codes are the bytes of `words[first:first + count]`.
-
-    This is the innermost loop of training. It is unrolled for a whole cache line of codes, which makes each lane's
-    offset a constant, and a word's four loads come before its stores, so that none waits on a store's address.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        word, done = ir.IntType(64), builder.append_basic_block()
-        for position in range(WORDS_IN_LINE):
-            address = element_address(context, builder, words, values[1], builder.add(values[2], word(position)))
-            codes = builder.zext(builder.load(address), word)
-            addresses = []
-            for byte in range(4):
-                code = builder.and_(builder.lshr(codes, word(8 * byte)), word(255))
-                cell = builder.add(code, word((4 * position + byte) * NARROW_PITCH))
-                addresses.append(_cell_address(context, builder, cells, values[0], cell))
-            sums = [builder.add(builder.load(address, align=16), values[4]) for address in addresses]
-            for address, value in zip(addresses, sums, strict=True):
-                builder.store(value, address, align=16)
-            more = builder.append_basic_block()
-            builder.cbranch(builder.icmp_signed(">", values[3], word(position + 1)), more, done)
-            builder.position_at_end(more)
-        builder.branch(done)
-        builder.position_at_end(done)
-
-    return types.void(cells, words, types.int64, types.int64, _PAIR), generate

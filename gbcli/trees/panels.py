@@ -10,13 +10,12 @@ Packed panels are a copy of the columns, made again whenever a tree draws other 
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, uint32, uint64
+from numba import int64, uint16, uint64
 
 from gbcli.runtime.intrinsics import stack_array, use_widest_vectors
 from gbcli.runtime.memory import CACHE_LINE, aligned_empty
 from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
 from gbcli.trees.columns import LISTED, NARROW, WIDE, Columns
-from gbcli.trees.pairs import NARROW_PITCH
 from gbcli.trees.sorted_columns import SortedColumns, entry_key, entry_row
 
 PANEL = np.dtype(
@@ -25,7 +24,8 @@ PANEL = np.dtype(
         ("kind", "i4"),  # the kind of its features
         ("first_member", "i4"),
         ("last_member", "i4"),
-        ("words", "i4"),  # uint32 words used in each row
+        ("lanes", "i4"),
+        ("words", "i4"),  # uint64 words used in each row
         ("stride", "i4"),  # words from one row to the next
         ("pitch", "i4"),  # cells from one lane to the next in the thread's scratch histogram
     ]
@@ -43,6 +43,8 @@ MEMBER = np.dtype(
     ]
 )
 
+NARROW_PITCH = 256 + 4  # at a power of two, the lanes would compete for the same sets of the cache
+WORDS_IN_LINE = CACHE_LINE // 8
 _WIDE_PANEL_CELLS = 1 << 15
 _SPARSE_PANEL_CELLS = 1 << 15
 _RUN = 512  # rows packed at a time
@@ -51,7 +53,7 @@ _RUN = 512  # rows packed at a time
 class Panels(NamedTuple):
     panels: np.ndarray
     members: np.ndarray
-    words: np.ndarray  # uint32: the packed panels
+    words: np.ndarray  # uint64: the packed panels
     row_starts: np.ndarray  # uint32 (sparse panels, rows + 1), into the panel's part of `row_cells`
     cell_starts: np.ndarray  # int64 (sparse panels,): where that part begins
     row_cells: np.ndarray  # uint16
@@ -62,7 +64,7 @@ class PanelMaker:
 
     def __init__(self, columns: Columns, by_rows: np.ndarray) -> None:
         self._columns = columns
-        self._words = np.empty(0, np.uint32)
+        self._words = np.empty(0, np.uint64)
         self._sparse_members = _sparse_members(columns, np.flatnonzero(by_rows))
         self._row_lists = _list_rows(columns, self._sparse_members)
 
@@ -75,19 +77,19 @@ class PanelMaker:
         for kind in (NARROW, WIDE):
             chosen = np.flatnonzero(drawn & (features["kind"] == kind) & (features["codes"] > 1))
             for lanes, pitch in _panel_lanes(kind, chosen, features["codes"][chosen], rows):
-                words = -(-len(lanes) // (4 if kind == NARROW else 2))
+                words = -(-len(lanes) // (8 if kind == NARROW else 4))
                 stride, first_member = 1 << (words - 1).bit_length(), len(members)
                 for number, (lane_codes, *sharers) in enumerate(lanes):
                     members += [(0, f, number, number * pitch, lane_codes, step, len(panels)) for f, step in sharers]
-                panels.append((start, kind, first_member, len(members), words, stride, pitch))
+                panels.append((start, kind, first_member, len(members), len(lanes), words, stride, pitch))
                 start += -(-rows * stride // CACHE_LINE) * CACHE_LINE
         if start > self._words.size:
-            self._words = aligned_empty((start,), np.uint32)
+            self._words = aligned_empty((start,), np.uint64)
         packed = len(panels)
         sparse = self._sparse_members[drawn[self._sparse_members["feature"]]]
         numbers, firsts, counts = np.unique(sparse["panel"], return_index=True, return_counts=True)
         for number, first, count in zip(numbers, firsts + len(members), counts, strict=True):
-            panels.append((number, LISTED, first, first + count, 0, 0, 0))
+            panels.append((number, LISTED, first, first + count, 0, 0, 0, 0))
         all_members = np.concatenate((np.array(members, MEMBER), sparse))
         bins = features["bins"][all_members["feature"]]
         all_members["offset"] = np.cumsum(bins) - bins
@@ -101,7 +103,7 @@ class PanelMaker:
         features, sparse = self._columns.features, self._sparse_members
         widest = features["codes"][features["kind"] == WIDE].max(initial=0)
         sparse_cells = (sparse["source"] + sparse["lane_codes"]).max(initial=0)
-        return int(max(CACHE_LINE * NARROW_PITCH, _WIDE_PANEL_CELLS + 2 * (widest + 4) if widest else 0, sparse_cells))
+        return int(max(CACHE_LINE * NARROW_PITCH, _WIDE_PANEL_CELLS + 4 * (widest + 4) if widest else 0, sparse_cells))
 
 
 def _panel_lanes(kind: int, features: np.ndarray, codes: np.ndarray, rows: int) -> list[tuple[list[list], int]]:
@@ -123,7 +125,7 @@ def _panel_lanes(kind: int, features: np.ndarray, codes: np.ndarray, rows: int) 
     panels, first = [], 0
     while first < len(lanes):
         pitch = NARROW_PITCH if kind == NARROW else lanes[first][0] + 4
-        width = CACHE_LINE if kind == NARROW else min(CACHE_LINE // 2, max(2, _WIDE_PANEL_CELLS // pitch))
+        width = CACHE_LINE if kind == NARROW else min(CACHE_LINE // 2, max(4, _WIDE_PANEL_CELLS // pitch))
         panels.append((lanes[first : first + width], pitch))
         first += width
     return panels
@@ -133,10 +135,10 @@ def _panel_lanes(kind: int, features: np.ndarray, codes: np.ndarray, rows: int) 
 def _pack(task: int, _: int, columns: Columns, layout: Panels, packed_panels: int) -> None:
     """Write the task's rows of `layout.words`."""
     use_widest_vectors()
-    run = stack_array(_RUN, np.uint32)
+    run = stack_array(_RUN, np.uint64)
     first_row, last_row = task_rows(task, columns.narrow.shape[1])
     for panel in layout.panels[:packed_panels]:
-        lanes_in_word, lane_bits = (4, 8) if panel.kind == NARROW else (2, 16)
+        lanes_in_word, lane_bits = (8, 8) if panel.kind == NARROW else (4, 16)
         for start in range(int64(first_row), int64(last_row), _RUN):
             count, position = min(_RUN, int64(last_row) - start), panel.first_member
             for word in range(panel.words):
@@ -144,16 +146,16 @@ def _pack(task: int, _: int, columns: Columns, layout: Panels, packed_panels: in
                     run[row] = 0
                 while position < panel.last_member and layout.members[position].lane // lanes_in_word == word:
                     member = layout.members[position]
-                    factor = uint32(member.step << member.lane % lanes_in_word * lane_bits)
+                    step, shift = uint16(member.step), uint64(member.lane % lanes_in_word * lane_bits)
                     column = columns.features[member.feature].column
                     if panel.kind == NARROW:
                         narrow = columns.narrow[column, start:]
                         for row in range(count):
-                            run[row] += narrow[row] * factor
+                            run[row] += uint64(uint16(narrow[row] * step)) << shift
                     else:
                         wide = columns.wide[column, start:]
                         for row in range(count):
-                            run[row] += wide[row] * factor
+                            run[row] += uint64(wide[row]) << shift
                     position += 1
                 for row in range(count):
                     layout.words[uint64(panel.start + (start + row) * panel.stride + word)] = run[row]

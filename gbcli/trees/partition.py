@@ -41,8 +41,8 @@ class RowLists(NamedTuple):
     def of(columns: Columns) -> "RowLists":
         marks = np.zeros(columns.rows if columns.listed.entries.size else 0, np.uint8)
         sides = np.empty((thread_count(), int(columns.features["bins"].max(initial=0)) + 128), np.uint8)
-        by_row = (np.empty(columns.rows, np.uint32) for _ in range(2))
-        return RowLists(*by_row, np.zeros((1, 2, 2), np.int32), np.zeros(1, np.int32), marks, sides)
+        rows, scratch = (np.empty(columns.rows, np.uint32) for _ in range(2))
+        return RowLists(rows, scratch, np.zeros((1, 2, 2), np.int32), np.zeros(1, np.int32), marks, sides)
 
     def with_room(self, nodes: int) -> "RowLists":
         if nodes <= self.slots.size:

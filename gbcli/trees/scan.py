@@ -13,6 +13,7 @@ from gbcli.trees.gain import Rules, Sieve, least_hess, numeric_order, offer_spli
 @inlined
 def any_passes(sieve: Sieve, node: Any, totals: np.ndarray) -> bool:
     """Whether any cut, with missing values on either side, is worth a closer look. Most features end here."""
+    use_widest_vectors()
     sums, bins, found = flat(totals), totals.shape[0], False
     missing_grad, missing_hess = node.grad - sums[uint64(2 * bins - 2)], node.hess - sums[uint64(2 * bins - 1)]
     if missing_grad or missing_hess:
