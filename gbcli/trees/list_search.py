@@ -21,6 +21,7 @@ from gbcli.trees.histograms import Gradients, fixed_pair
 from gbcli.trees.nodes import NodeTable
 from gbcli.trees.pairs import add_pairs, load_pair, store_pair, subtract_pairs
 from gbcli.trees.partition import MARKED_LEFT, MARKED_RIGHT, SAMPLED, UNMARKED, RowLists
+from gbcli.trees.screening import LONGEST_SCREENED, could_win, write_potentials
 from gbcli.trees.sorted_columns import SortedColumns, entry_key, entry_row
 
 _OUTSIDE = 0  # in `places`, a row that is in no node of the batch. The others have their node's place plus one.
@@ -37,6 +38,8 @@ class ListSearch:
         self._columns, self._searched = columns, searched
         self._lengths = columns.listed.stops - columns.listed.starts
         self._places = np.empty(columns.rows, np.uint16)
+        is_screened = (self._lengths[searched] <= LONGEST_SCREENED).any()
+        self._potentials = np.empty(columns.rows if is_screened else 0, np.uint32)
         self._entry_gradients = np.empty((self._lengths[searched].sum(), 2), np.float32)
 
     def start_tree(self, drawn: np.ndarray, gradients: Gradients, fewest_entries: float) -> None:
@@ -45,7 +48,7 @@ class ListSearch:
         self._offsets = np.concatenate(([0], np.cumsum(self._lengths[self._features])))
         shares = np.linspace(0, self._offsets[-1], 4 * share_tasks(self._features.size) + 1)
         self._shares = np.unique(np.searchsorted(self._offsets, shares))
-        self._gradients = gradients._replace(values=self._entry_gradients)
+        self._gradients = gradients
         _gather_gradients(self._shares.size - 1, *self._lists(), gradients.values, self._entry_gradients)
 
     def _lists(self) -> tuple[SortedColumns, np.ndarray, np.ndarray, np.ndarray]:
@@ -56,10 +59,16 @@ class ListSearch:
         nodes = np.arange(search.first, search.last)
         if self._features.size and search.table.nodes["searchable"][nodes].any():
             self._place_rows(nodes, search.table.nodes["searchable"][nodes] != 0, lists, parts=1)
+            gains = search.best["gain"][:, : nodes.size].max(axis=0)
+            if self._potentials.size:
+                self._potentials[:] = 0
+                shares = thread_count()
+                _write_potentials(shares, shares, search, gains, lists, self._gradients, self._potentials)
             sums = aligned_empty((thread_count(), (nodes.size + 2) * _CELLS, 2), np.int64)
             sums[:] = 0
             running = sums.reshape(len(sums), -1).view(_RUNNING)
-            arguments = (self._columns.exact, self._gradients, self._places, search, running, sums)
+            by_entry = self._gradients._replace(values=self._entry_gradients)
+            arguments = (self._columns.exact, by_entry, self._places, self._potentials, search, gains, running, sums)
             _scan_lists(self._shares.size - 1, *self._lists(), *arguments)
 
     def mark_rows(self, table: NodeTable, parents: np.ndarray, lists: RowLists) -> None:
@@ -98,6 +107,25 @@ def _place_rows(
             first, last = share_of(int64(stop - start), share, shares)
             for position in range(uint64(start + first), uint64(start + last)):
                 places[lists.rows[position]] = place + 1
+
+
+@parallel_kernel
+def _write_potentials(
+    share: int,
+    _: int,
+    shares: int,
+    search: Search,
+    gains: np.ndarray,
+    lists: RowLists,
+    gradients: Gradients,
+    potentials: np.ndarray,
+) -> None:
+    for place in range(gains.size):
+        node, span = search.table.nodes[search.first + place], lists.spans[search.first + place, SAMPLED]
+        if node.searchable:
+            first, last = share_of(int64(span[1] - span[0]), share, shares)
+            rows = lists.rows[span[0] + first : span[0] + last]
+            write_potentials(make_sieve(search.rules, node, gains[place]), place, rows, gradients, potentials)
 
 
 @parallel_kernel
@@ -169,7 +197,7 @@ def _offer(
         search.rules, node, best, feature, direction, order, grad, hess
     ):
         best.bin, best.neighbour, best.default_left = last_left, neighbour, default_left
-        run.mean, run.total, run.penalty, run.bar, run.lightest = make_sieve(search.rules, node, best.gain)
+        run.bar = max(run.bar, make_sieve(search.rules, node, best.gain).bar)
 
 
 @parallel_kernel
@@ -183,7 +211,9 @@ def _scan_lists(
     exact: bool,
     gradients: Gradients,
     places: np.ndarray,
+    potentials: np.ndarray,
     search: Search,
+    gains: np.ndarray,
     running: np.ndarray,
     running_sums: np.ndarray,
 ) -> None:
@@ -196,11 +226,13 @@ def _scan_lists(
     runs[_OUTSIDE].lightest = np.inf
     for place in range(count):
         run, node = runs[place + 1], search.table.nodes[search.first + place]
-        sieve = make_sieve(search.rules, node, search.best[thread, place].gain)
+        sieve = make_sieve(search.rules, node, max(gains[place], search.best[thread, place].gain))
         run.mean, run.total, run.penalty, run.bar, run.lightest = sieve
     for number in range(shares[task], shares[task + 1]):
         feature, offset = features[number], offsets[number]
         entries = listed.entries[listed.starts[feature] : listed.stops[feature]]
+        if entries.size <= LONGEST_SCREENED and not could_win(entries, potentials):
+            continue
         # With none missing, or one value, both passes find the same splits. The exact method names them by the second.
         is_complete = exact and entries.size == places.size
         is_constant = exact and entry_key(entries[0]) == entry_key(entries[entries.size - 1])

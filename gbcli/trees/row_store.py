@@ -42,12 +42,13 @@ def set_words(columns: Columns) -> int:
 def _earns_histogram(columns: Columns, max_depth: int, max_leaves: int) -> np.ndarray:
     """A mask of the listed features that are cheaper to search by histogram. The splits are the same either way.
 
-    A histogram costs its bins, and about six more, at every node. A list costs each entry twice that at every level.
+    A histogram costs its bins, and about six more, at every node. A list, mostly screened out, costs half that for
+    each entry at every level.
     """
     levels = min(max_depth, 12)
     nodes = min(2**levels, 2 * max_leaves)
     lengths = columns.listed.stops - columns.listed.starts
-    return fits_sparse_panel(columns.features) & (2 * levels * lengths > nodes * (columns.features["bins"] + 6.0))
+    return fits_sparse_panel(columns.features) & (levels * lengths > 2 * nodes * (columns.features["bins"] + 6.0))
 
 
 class MemoryStore:
