@@ -64,6 +64,8 @@ def xgboost_json(model: Model) -> str:
         booster = _linear(model.ensemble, schema, model.intercept - model.intercept[0])
     else:
         booster = _forest(model.ensemble, schema, model.outputs)
+    # XGBoost before 3.1 silently reads a list, or a number of over nine digits, as 0.5.
+    scores = [f"{score:.9g}" for score in base_score]
     coded = _categorical_features(model)
     learner = {
         "attributes": {},
@@ -71,8 +73,7 @@ def xgboost_json(model: Model) -> str:
         "feature_types": ["c" if index in coded else "float" for index in range(index_count(schema) if coded else 0)],
         "gradient_booster": booster,
         "learner_model_param": {
-            # A list only where one number will not do: XGBoost before 3.1 takes any list for 0.5.
-            "base_score": _parameter(base_score.tolist() if np.ptp(base_score) else float(base_score[0])),
+            "base_score": _parameter(scores if np.ptp(base_score) else scores[0]),
             "boost_from_average": "0",
             "num_class": str(classes),
             "num_feature": str(index_count(schema)),

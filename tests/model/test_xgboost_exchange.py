@@ -180,7 +180,7 @@ def test_the_old_command_writes_and_reads_models(gbcli, table, words):
     Path("rows.svm").write_text(
         "".join(f"{int(x > 0)}{line[1:]}\n" for x, line in zip(table[:, 0], lines, strict=True))
     )
-    Path("old.conf").write_text('data = "rows.svm"\ntest:data = "rows.svm"\nnum_round = 3\nnthread = 1\n')
+    Path("old.conf").write_text('data = "rows.svm"\ntest:data = "rows.svm"\nnum_round = 3\nbase_score = 0.3\n')
     subprocess.run(["xgboost", "old.conf", f"model_out={path}", *words.split()], check=True, capture_output=True)
     gbcli("export", path, "-o", "new.json")
     for model in path, "new.json":
