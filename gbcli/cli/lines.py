@@ -35,7 +35,11 @@ def as_cells(texts: Sequence[str]) -> pa.Array:
     return _quoted_where_needed(_texts(texts))
 
 
-def format_lines(values: np.ndarray, kept: Sequence[pa.Array] = (), spellings: pa.Array | None = None) -> memoryview:
+def format_header(names: Sequence[str]) -> memoryview:
+    return format_lines(np.arange(len(names))[:, None], spellings=as_cells(names))
+
+
+def format_lines(values: np.ndarray, kept: Sequence[pa.Array] = (), *, spellings: pa.Array | None = None) -> memoryview:
     """A line for each row of `values` (width, rows), after its `kept` cells. Values may be positions in `spellings`.
 
     Arrow writes a float32 as the shortest text that reads back the same.

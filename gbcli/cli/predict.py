@@ -3,8 +3,9 @@
 import dataclasses
 import re
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -13,6 +14,7 @@ from gbcli.cli.model_arguments import model_argument, output_option, start_with_
 from gbcli.runtime.errors import ConfigError
 from gbcli.runtime.files import atomic_write
 from gbcli.runtime.notices import notice
+from gbcli.runtime.threads import map_in_order
 
 if TYPE_CHECKING:
     from gbcli.data.streaming import Batch
@@ -68,19 +70,26 @@ def command(model_word: str, words: tuple[str, ...], **given: Any) -> None:
     out = options.out or (None if paths and config.origins.get("pred_out") else config.pred_out) or "-"
     if arguments.path == "-" and "-" in data:
         raise ConfigError("the model and the data cannot both come from standard input")
-    arguments.check_output(out, input_files(data))
+    files = input_files(data)
+    arguments.check_output(out, files)
     model = _with_rounds(load_model(arguments.path), options.rounds)
     output = _choose_output(model, options)
     if not paths and (config.test_data or config.pred_out or sys.stdin.isatty()):
         source = "standard input" if data == ["-"] else ", ".join(data)
         notice(f"scoring {source} with {arguments.path}" + ("" if out == "-" else f", into {out}"))
 
+    from gbcli.cli.lines import format_header
     from gbcli.data.streaming import stream_rows
 
+    batches = stream_rows(data, config, model.schema, options.keep, options.strict)
     with atomic_write(out) as stream:
-        batches = stream_rows(data, config, model.schema, options.keep, options.strict)
-        header = [*options.keep, *output.names] if options.names or options.heading else []
-        _write_rows(stream, header, batches, model, output)
+        if options.names or options.heading:
+            stream.write(format_header([*options.keep, *output.names]))
+        for lines in _lines(
+            batches, model, output, may_lag=all(file != "-" and Path(file).is_file() for file in files)
+        ):
+            stream.write(lines)
+            stream.flush()
 
 
 def _with_rounds(model: "Model", rounds: str | None) -> "Model":
@@ -117,22 +126,20 @@ def _choose_output(model: "Model", options: _Options) -> "Output":
     return outputs.margins(model, name) if kind == "margin" else outputs.values(model, name)
 
 
-def _write_rows(
-    stream: BinaryIO, header: list[str], batches: Iterable["Batch"], model: "Model", output: "Output"
-) -> None:
-    """Each batch is flushed, so that a program at the other end of a pipe gets its answer before it sends more."""
-    import numpy as np
-
+def _lines(batches: Iterable["Batch"], model: "Model", output: "Output", may_lag: bool) -> Iterator[memoryview]:
+    """With `may_lag`, other threads format while the next batches are read. A pipe cannot have that, since the program
+    at its other end may want its answer before it sends more.
+    """
     from gbcli.cli.lines import as_cells, format_lines
     from gbcli.model.outputs import pieces
     from gbcli.model.prediction import starting_margin
 
-    if header:
-        stream.write(format_lines(np.arange(len(header))[:, None], spellings=as_cells(header)))
+    def results() -> Iterator[tuple[Any, list[Any]]]:
+        for whole, *offsets, kept in batches:
+            for rows, block in pieces(whole, max(output.width, model.outputs)):
+                parts = (None if column is None else column[..., rows] for column in offsets)
+                start = starting_margin(model.intercept, block.rows, *parts)
+                yield output.compute(block, start), [column[rows] for column in kept]
+
     spellings = as_cells(output.spellings) if output.spellings else None
-    for batch in batches:
-        for rows, block in pieces(batch.block, max(output.width, model.outputs)):
-            offsets = (None if column is None else column[..., rows] for column in (batch.base_margin, batch.exposure))
-            values = output.compute(block, starting_margin(model.intercept, block.rows, *offsets))
-            stream.write(format_lines(values, [column[rows] for column in batch.kept], spellings))
-        stream.flush()
+    return (map_in_order if may_lag else map)(lambda result: format_lines(*result, spellings=spellings), results())

@@ -16,7 +16,7 @@ from gbcli.runtime.errors import ConfigError, ModelError
 from gbcli.runtime.threads import thread_count
 
 MAX_VALUES_PER_ROW = 1 << 22
-PIECE_VALUES = 1 << 20  # for each thread
+PIECE_VALUES = 1 << 18  # for each thread
 
 Compute = Callable[[Block, np.ndarray], np.ndarray]
 
