@@ -11,6 +11,7 @@ from gbcli.data.cells import Cells, Lines, Words, number_slots
 from gbcli.data.notation import Notation
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
+_COLUMNS_AT_ONCE = 8192  # Arrow takes some 14 kB for each column that it converts
 
 
 class _Conversion(NamedTuple):
@@ -18,7 +19,13 @@ class _Conversion(NamedTuple):
 
     options: Any
     text: list[int]
-    slots: np.ndarray
+    numeric: np.ndarray
+
+
+class _Part(NamedTuple):
+    numeric: np.ndarray  # the columns in `numbers`
+    numbers: np.ndarray
+    words: dict[int, Words]
 
 
 class ArrowParser:
@@ -27,8 +34,35 @@ class ArrowParser:
     def __init__(
         self, width: int, delimiter: str, columns: Collection[int], text: Collection[int], notation: Notation
     ) -> None:
-        self._names = [str(column) for column in range(width)]
-        self._delimiter, self._columns, self._notation = delimiter, sorted(columns), notation
+        self._names, ordered = [str(column) for column in range(width)], sorted(columns)
+        groups = [ordered[start : start + _COLUMNS_AT_ONCE] for start in range(0, len(ordered), _COLUMNS_AT_ONCE)]
+        self._groups = [
+            _Group(self._names, delimiter, group, set(group).intersection(text), notation) for group in groups or [[]]
+        ]
+
+    def parse(self, data: bytes, lines: Lines) -> Cells | None:
+        """None unless the data is one row of the right width for each of `lines`."""
+        parts = []
+        for group in self._groups:
+            if (part := group.parse(data, lines)) is None:
+                return None
+            parts.append(part)
+        numbers = parts[0].numbers if len(parts) == 1 else np.concatenate([part.numbers for part in parts])
+        slots = number_slots(len(self._names), np.concatenate([part.numeric for part in parts]))
+        return Cells(lines, numbers, slots, {column: words for part in parts for column, words in part.words.items()})
+
+    def close(self) -> None:
+        pa.default_memory_pool().release_unused()
+
+
+class _Group:
+    """The columns that one call to Arrow converts."""
+
+    def __init__(
+        self, names: list[str], delimiter: str, columns: list[int], text: Collection[int], notation: Notation
+    ) -> None:
+        self._names = names
+        self._delimiter, self._columns, self._notation = delimiter, columns, notation
         self._usual = self._conversion(text)
 
     def _conversion(self, text: Collection[int], infer: bool = False) -> _Conversion:
@@ -41,7 +75,7 @@ class ArrowParser:
             decimal_point=self._notation.mark,
             check_utf8=False,
         )
-        return _Conversion(options, sorted(text), number_slots(len(self._names), numeric))
+        return _Conversion(options, sorted(text), np.array(numeric, np.int64))
 
     def _read(self, data: bytes, conversion: _Conversion) -> Any:
         """None if the rows or the cells do not fit."""
@@ -59,21 +93,17 @@ class ArrowParser:
             yield self._conversion([int(field.name) for field in inferred.schema if field.type not in numeric])
             yield self._conversion(self._columns)  # Arrow infers that 0x1F is an integer, but cannot make it a float
 
-    def parse(self, data: bytes, lines: Lines) -> Cells | None:
-        """None unless the data is one row of the right width for each of `lines`."""
+    def parse(self, data: bytes, lines: Lines) -> _Part | None:
         for conversion in self._attempts(data):
             if (table := self._read(data, conversion)) is not None:
-                return self._cells(table, conversion, lines) if table.num_rows == len(lines.numbers) else None
+                return _part(table, conversion) if table.num_rows == len(lines.numbers) else None
         return None
 
-    def _cells(self, table: Any, conversion: _Conversion, lines: Lines) -> Cells:
-        batch = table.combine_chunks().to_batches()[0]
-        count = len(self._columns) - len(conversion.text)
-        words = {column: Words.from_arrow(batch.column(count + slot)) for slot, column in enumerate(conversion.text)}
-        if not count:
-            return Cells(lines, np.empty((0, batch.num_rows)), conversion.slots, words)
-        tensor = (batch.select(range(count)) if words else batch).to_tensor(null_to_nan=True, row_major=False)
-        return Cells(lines, tensor.to_numpy().T, conversion.slots, words)
 
-    def close(self) -> None:
-        pa.default_memory_pool().release_unused()
+def _part(table: Any, conversion: _Conversion) -> _Part:
+    batch, count = table.combine_chunks().to_batches()[0], conversion.numeric.size
+    words = {column: Words.from_arrow(batch.column(count + slot)) for slot, column in enumerate(conversion.text)}
+    if not count:
+        return _Part(conversion.numeric, np.empty((0, batch.num_rows)), words)
+    tensor = (batch.select(range(count)) if words else batch).to_tensor(null_to_nan=True, row_major=False)
+    return _Part(conversion.numeric, tensor.to_numpy().T, words)

@@ -46,17 +46,21 @@ def _stored(run: Cells | Entries) -> Iterator[tuple[str, np.ndarray]]:
     """Arrays by name. `index` is JSON with the spellings of each column of words, whose codes are rows of `codes`."""
     words: dict[str, Words] = {role: column for role, column in run.attached.items() if isinstance(column, Words)}
     attached = {role: column for role, column in run.attached.items() if not isinstance(column, Words)}
+    index: dict[str, Any] = {"rows": run.rows, "attached": list(attached)}
     if isinstance(run, Cells):
         words |= {str(position): column for position, column in run.words.items()}
         narrowed = to_float32(run.numbers)
         # Ids, times and codes can need more digits than float32 has.
         wide = np.flatnonzero((np.abs(narrowed) >= 2**24).any(axis=1))
-        yield from {"numbers": narrowed, "wide_slots": wide, "wide": run.numbers[wide].astype(np.float64)}.items()
+        index["wide"] = wide.tolist()
+        yield "numbers", narrowed
+        if wide.size:
+            yield "wide", run.numbers[wide].astype(np.float64)
     else:
         yield from run.block._asdict().items()
     yield from ((role, column.astype(_ATTACHED[role])) for role, column in attached.items())
     yield "codes", np.array([column.codes for column in words.values()], np.int32).reshape(len(words), run.rows)
-    index = {"rows": run.rows, "attached": list(attached), "words": {key: w.spellings for key, w in words.items()}}
+    index["words"] = {key: column.spellings for key, column in words.items()}
     yield "index", np.frombuffer(json.dumps(index).encode(), np.uint8)
 
 
@@ -91,8 +95,8 @@ class _Run:
 
     def __init__(self, archive: Archive, number: int, name: str, first_row: int) -> None:
         self._archive, self._number = archive, number
-        self._index = json.loads(self.array("index", np.uint8).tobytes())
-        self.rows = self._index["rows"]
+        self.index = json.loads(self.array("index", np.uint8).tobytes())
+        self.rows = self.index["rows"]
         _require(type(self.rows) is int and self.rows > 0)
         self.lines = Lines(name, range(first_row, first_row + self.rows), ", row ")
 
@@ -102,7 +106,7 @@ class _Run:
     def columns(self) -> dict[str, Column]:
         """The words, by role or by column number, and the attached arrays."""
         found: dict[str, Column] = {}
-        for (key, spellings), codes in zip(self._index["words"].items(), self.array("codes", np.int32, 2), strict=True):
+        for (key, spellings), codes in zip(self.index["words"].items(), self.array("codes", np.int32, 2), strict=True):
             _require(
                 codes.size == self.rows
                 and codes.min() >= 0
@@ -111,7 +115,7 @@ class _Run:
             _require(isinstance(spellings, list) and all(isinstance(text, str) for text in spellings))
             _require(key == "label" or key.isdecimal())
             found[key] = Words(codes, spellings)
-        for role in self._index["attached"]:
+        for role in self.index["attached"]:
             found[role] = array = self.array(role, _ATTACHED[role], 1 + (role == "base_margin"))
             _require(array.shape[-1] == self.rows and array.size)
         return found
@@ -159,11 +163,11 @@ class _BinaryTable(Table):
         columns = run.columns()
         words = {int(key): column for key, column in columns.items() if key.isdecimal() and isinstance(column, Words)}
         numeric = np.delete(np.arange(self.width), list(words))
-        numbers, wide_slots = run.array("numbers", np.float32, 2), run.array("wide_slots", np.int64)
+        numbers = run.array("numbers", np.float32, 2)
         _require(numbers.shape == (numeric.size, run.rows))
-        if wide_slots.size:
+        if run.index["wide"]:
             numbers = numbers.astype(np.float64)
-            numbers[wide_slots] = run.array("wide", np.float64, 2)
+            numbers[run.index["wide"]] = run.array("wide", np.float64, 2)
         attached = {role: column for role, column in columns.items() if role in _ATTACHED}
         return Cells(run.lines, numbers, number_slots(self.width, numeric), words, attached)
 

@@ -27,7 +27,8 @@ class Lines(NamedTuple):
         return f"{self.file}{self.joint}{self.numbers[int(row)]}"
 
     def take(self, rows: np.ndarray) -> "Lines":
-        return self._replace(numbers=np.asarray(self.numbers)[rows])
+        numbers = self.numbers
+        return self._replace(numbers=numbers.start + rows if isinstance(numbers, range) else numbers[rows])
 
 
 class Words(NamedTuple):
@@ -57,7 +58,7 @@ class Words(NamedTuple):
     def read(self, notation: Notation) -> tuple[np.ndarray, np.ndarray]:
         """For each spelling, its float64 value (NaN unless it is a number) and whether it is a word."""
         values = np.full(len(self.spellings), np.nan)
-        if values.size > _MANY_SPELLINGS:
+        if values.size > _MANY_SPELLINGS and any(map(notation.number, self.spellings[:: values.size // 8])):
             _read_in_bulk(self.spellings, notation, values)
         is_word = np.zeros(values.size, bool)
         rest = np.flatnonzero(np.isnan(values))

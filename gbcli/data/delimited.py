@@ -126,9 +126,10 @@ class _Parser:
     def parse(self, chunk: Chunk) -> Cells | None:
         """None if the chunk has no rows."""
         data, name = chunk.data, self._table.name
-        if self._table.width > 1 and not self._is_padded(data):
+        if self._table.width > 1 and len(data) > chunk.lines and not self._is_padded(data):
             lines = Lines(name, range(chunk.first_line, chunk.first_line + chunk.lines))
-            cells = (self._plain and self._plain.parse(data, lines)) or self._arrow.parse(data, lines)
+            cells = self._plain and self._plain.parse(data, lines)
+            cells = cells or self._arrow.parse(data, _without_empty(lines, data))
             if cells is not None and not _may_have_blank_row(cells):
                 return cells
         data, numbers = self._tidy(chunk)
@@ -185,6 +186,12 @@ class _Parser:
                 f"{table.name}:{record.line}",
             )
         return cells[: table.width] + [""] * (table.width - len(cells))
+
+
+def _without_empty(lines: Lines, data: bytes) -> Lines:
+    """Arrow skips empty lines. One inside a quoted cell still leaves more lines than rows."""
+    is_filled = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1) > 1
+    return lines if is_filled.all() else lines.take(np.flatnonzero(is_filled))
 
 
 def _may_have_blank_row(cells: Cells) -> bool:

@@ -15,6 +15,7 @@ from gbcli.data.sources import PARQUET_MAGIC, Source
 from gbcli.runtime.errors import DataError
 
 LARGE_FILE_BYTES = 8 << 20  # from here on, a table repays loading or compiling a kernel
+_WIDE_TABLE = 10_000
 
 
 @contextmanager
@@ -54,6 +55,7 @@ def _open_text(
     if dialect.decimal == "," and not config.given("decimal"):
         source.notice("numbers have a decimal comma")
     is_large = len(top.data) > CHUNK_BYTES // 2 if source.size is None else source.size >= LARGE_FILE_BYTES
+    is_large |= dialect.width > _WIDE_TABLE
     rows = _from_line(itertools.chain([top], chunks), dialect.data_line)
     return DelimitedTable(source.name, dialect, rows, missing, is_large)
 

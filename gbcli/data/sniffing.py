@@ -66,10 +66,12 @@ def records(text: str, delimiter: str, first_line: int) -> Iterator[Record]:
 
 
 def _top(chunk: Chunk) -> str:
-    end = 0
-    for _ in range(min(SAMPLE_LINES, chunk.lines)):
-        end = chunk.data.index(b"\n", end) + 1
-    return chunk.data[: max(end, chunk.data.rfind(b"\n", 0, _SAMPLE_BYTES) + 1)].decode()
+    """Up to a sample's worth of lines past any blank lines and comments."""
+    preamble = re.match(rb"(?:[ \t]*+(?:#.*+)?\n)*+", chunk.data)
+    start = end = preamble.end() if preamble else 0
+    for _ in range(SAMPLE_LINES):
+        end = chunk.data.find(b"\n", end) + 1 or end
+    return chunk.data[: max(end, chunk.data.rfind(b"\n", 0, start + _SAMPLE_BYTES) + 1)].decode()
 
 
 def is_libsvm(chunk: Chunk, expected: Expected) -> bool:

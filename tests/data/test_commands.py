@@ -12,7 +12,9 @@ import tempfile
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xgboost
 from reading import assert_equal, assert_same, batches, features, load, refusal, streamed
 
 from gbcli.config.loading import make_config
@@ -101,6 +103,16 @@ def test_init_writes_a_config_that_trains(gbcli, write):
     gbcli("init", 'my "iris".csv', "label=petal_width", "-o", "sub/b.toml")
     assert "holdout-rmse" in gbcli("train", "sub/b.toml", "num_round=2").out
     assert "exists" in gbcli("init", 'my "iris".csv', "-o", "sub/b.toml", status=2).err
+
+
+def test_penguins_score_as_in_xgboosts_categorical_mode(gbcli):
+    gbcli("train", f"data={PENGUINS}", "label=species", "num_round=10")
+    predicted = np.loadtxt(io.StringIO(gbcli("predict", "model.gbm", PENGUINS).out), delimiter=",")
+    dataset = load(PENGUINS, label="species")
+    kinds = ["c" if feature in dataset.schema.categories else "q" for feature in range(dataset.schema.feature_count)]
+    rows = xgboost.DMatrix(features(dataset), dataset.targets.label, feature_types=kinds, enable_categorical=True)
+    expected = xgboost.train({"objective": "multi:softprob", "num_class": 3}, rows, 10).predict(rows)
+    np.testing.assert_allclose(predicted, expected, atol=1e-4)
 
 
 def piped(content):

@@ -16,7 +16,7 @@ import pyarrow.parquet
 import pytest
 from reading import assert_equal, assert_same, features, load, refusal, streamed
 
-from gbcli.data import chunks, formats, sniffing
+from gbcli.data import arrow_csv, chunks, formats, sniffing
 
 ROWS = [
     ["size", "city", "age", "y"],
@@ -71,6 +71,7 @@ VARIANTS = {
     "doubled CR": joined(",", end="\r\r\n"),
     "no final newline": CLEAN.rstrip(),
     "blank rows": "\n" + CLEAN.replace("no\n", "no\n\n  \n,,,\n") + ",,,\n\n",
+    "many blank lines first": "\n" * 40_000 + CLEAN,
     "empty trailing columns": joined(",", end=",,\n"),
     "separator after data only": CLEAN.replace("yes\n", "yes,\n").replace("no\n", "no,\n"),
     "title": "Customers, as of May\n\n" + CLEAN,
@@ -116,6 +117,7 @@ def test_a_truncated_archive_is_refused(write, variant):
         (CLEAN + "1,Oslo,3,no,extra\n", "data.csv:8: the header has 4 columns and this row has 5"),
         (CLEAN + '1,"Oslo,3,no\n2,Oslo,4,no\n', "data.csv:8: a quote opens a cell"),
         (CLEAN + '1,"Oslo,3,no\n2,"Rome,4,no\n', "data.csv:8: a quote opens a cell that runs on to line 9"),
+        (CLEAN + "\n\n2..5,Oslo,3,no\n", "data.csv:10: column 'size'"),
         (CLEAN + "Total,,193,\n", "data.csv:8"),
         (CLEAN.replace("age", "size"), "both named 'size'"),
         ("", "no rows"),
@@ -207,6 +209,12 @@ def test_the_kernel_for_large_files_agrees_with_arrow(write, small_chunks, monke
     for bad in ("1,a,any,2", "1,a,any,2,+1,3", "1,a,any,2x,+1"):
         write("\n".join(["a,b,c,d,y", *rows[:300], bad, *rows[300:]]))
         assert "data.csv:302" in refusal(load, "data.csv", label="y", categorical=["b"])
+
+
+def test_a_wide_table_is_converted_some_columns_at_a_time(write, monkeypatch):
+    expected = load(write(CLEAN), label="y")
+    monkeypatch.setattr(arrow_csv, "_COLUMNS_AT_ONCE", 3)
+    assert_same(load("data.csv", label="y"), expected)
 
 
 def test_parquet_types_mean_what_their_text_does(write):
