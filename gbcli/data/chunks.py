@@ -45,9 +45,9 @@ def join(chunks: list[Chunk]) -> Chunk:
     return Chunk(data, chunks[0].first_line, sum(chunk.lines for chunk in chunks), chunks[-1].pauses)
 
 
-def count_byte(data: bytes, byte: str) -> int:
+def _count_lines(data: bytes) -> int:
     """Several times as fast as `bytes.count`, and without the GIL."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def text_chunks(source: Source, file: io.BufferedReader, encoding: str) -> Iterator[Chunk]:
@@ -74,7 +74,7 @@ def text_chunks(source: Source, file: io.BufferedReader, encoding: str) -> Itera
         if end:
             lines, rest = b"".join((rest, memoryview(data)[:end])), data[end:]
             chunk = Chunk(
-                lines.removeprefix(codecs.BOM_UTF8) if line == 1 else lines, line, count_byte(lines, "\n"), pauses
+                lines.removeprefix(codecs.BOM_UTF8) if line == 1 else lines, line, _count_lines(lines), pauses
             )
             _check_utf8(chunk, source.name)
             line += chunk.lines

@@ -11,8 +11,9 @@ from gbcli.data.blocks import Block, DenseBlock
 from gbcli.data.schema import Schema
 from gbcli.data.scratch import ScratchFile, Shelved
 from gbcli.data.targets import Targets
+from gbcli.runtime.threads import map_in_order
 
-RESIDENT_BYTES = 16 << 20
+RESIDENT_BYTES = 4 << 20
 
 
 class _Spilled(NamedTuple):
@@ -54,15 +55,17 @@ class BlockList:
 
     def transform(self, function: Callable[[Any], Block]) -> None:
         """Replace each block by `function` of it, which has arrays of the same sizes and types."""
-        for position, stored in enumerate(list(self._blocks)):
-            old = self._fetch(stored)
-            new = function(old)
+
+        def replaced(stored: Block | _Spilled) -> Block | _Spilled:
+            new = function(old := self._fetch(stored))
             if not isinstance(stored, _Spilled):
-                self._blocks[position] = new
-                continue
+                return new
             for shelved, before, after in zip(stored.arrays, old, new, strict=True):
                 if after is not before:
                     self._scratch.overwrite(shelved, after)
+            return stored
+
+        self._blocks = deque(map_in_order(replaced, self._blocks))
 
     def _fetch(self, block: Block | _Spilled) -> Block:
         return block.kind(*map(self._scratch.get, block.arrays)) if isinstance(block, _Spilled) else block

@@ -18,7 +18,7 @@ from gbcli.runtime.notices import notice
 
 MANY_UNSEEN = 0.05  # of the rows, in any one column
 
-_MOST_TABLE_ENTRIES = 1 << 22  # in a lookup table by LibSVM index; larger indices are searched for
+SMALL_INDICES = 1 << 22  # LibSVM indices below this go in lookup tables; larger ones are sorted and searched
 
 
 class FeatureColumns:
@@ -78,7 +78,7 @@ class Renumbering:
     def __init__(self, indices: np.ndarray) -> None:
         self._indices = indices
         self._table = None
-        if indices.size and indices[-1] < _MOST_TABLE_ENTRIES:
+        if indices.size and indices[-1] < SMALL_INDICES:
             self._table = np.full(int(indices[-1]) + 2, indices.size, np.uint32)
             self._table[indices] = np.arange(indices.size)
 

@@ -8,7 +8,7 @@ from gbcli.config.parameters import Config
 from gbcli.data.blocks import SparseBlock
 from gbcli.data.cells import Entries
 from gbcli.data.dataset import BlockList
-from gbcli.data.encoding import Renumbering, present_entries
+from gbcli.data.encoding import SMALL_INDICES, Renumbering, present_entries
 from gbcli.data.notation import Notation
 from gbcli.data.schema import Schema
 from gbcli.data.targets import ROLES
@@ -33,6 +33,7 @@ class IndexSurvey:
         self._config, self._notation = config, Notation(None, config.missing)
         self.schema = base or Schema(0, missing=config.missing, index_base=config.indexing_mode)
         self._indices = [np.empty(0, np.uint32) if base is None or base.indices is None else base.indices]
+        self._seen = np.zeros(SMALL_INDICES, bool)
         self._has_zeros = self.schema.written_zeros
         self._blocks = BlockList()
 
@@ -41,7 +42,10 @@ class IndexSurvey:
         block = block.where(~np.isnan(block.values))
         if self._ignored.size:
             block = block.where(~np.isin(block.features, self._ignored))
-        return block, _distinct(block.features), bool((block.values == 0).any())
+        if block.features.max(initial=0) < SMALL_INDICES:
+            self._seen[block.features.astype(np.intp)] = True  # threads only ever set flags, so they cannot conflict
+            return block, np.empty(0, np.uint32), not block.values.all()
+        return block, _distinct(block.features), not block.values.all()
 
     def add(self, findings: tuple[SparseBlock, np.ndarray, bool]) -> None:
         block, indices, has_zeros = findings
@@ -52,7 +56,7 @@ class IndexSurvey:
             self._indices = [_distinct(np.concatenate(self._indices))]
 
     def finish(self) -> tuple[Schema, BlockList]:
-        indices = _distinct(np.concatenate(self._indices))
+        indices = _distinct(np.concatenate([*self._indices, np.flatnonzero(self._seen).astype(np.uint32)]))
         schema = replace(self.schema, feature_count=indices.size, indices=indices, written_zeros=self._has_zeros)
         if indices.size and indices[-1] != indices.size - 1:
             self._blocks.transform(Renumbering(indices))

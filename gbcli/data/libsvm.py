@@ -7,7 +7,7 @@ import numpy as np
 
 from gbcli.data.blocks import SparseBlock
 from gbcli.data.cells import Column, Entries, Lines, Result, SparseFile, Words
-from gbcli.data.chunks import Chunk, count_byte, map_chunks
+from gbcli.data.chunks import Chunk, map_chunks
 from gbcli.data.limits import MAX_INDEX
 from gbcli.data.notation import Notation, quote, to_float32
 from gbcli.data.scanning import NO_QID, scan_libsvm
@@ -37,18 +37,10 @@ class _Scan:
         self._chunk, self._name, self._notation = chunk, name, notation
 
     def entries(self, most_classes: int) -> Entries | None:
-        text, most_rows, colons = (
-            np.frombuffer(self._chunk.data, np.uint8),
-            self._chunk.lines,
-            count_byte(self._chunk.data, ":"),
-        )
-        heads, qids, starts = (
-            np.empty(most_rows, np.int64),
-            np.empty(most_rows, np.int64),
-            np.zeros(most_rows + 1, np.int64),
-        )
-        labels = np.empty((most_rows, 2))
-        indices, values, odd = np.empty(colons, np.uint32), np.empty(colons, np.float32), np.empty(colons, np.uint32)
+        text, most_rows = np.frombuffer(self._chunk.data, np.uint8), self._chunk.lines
+        heads, qids = np.empty((2, most_rows), np.int64)
+        labels, starts = np.empty((most_rows, 2)), np.zeros(most_rows + 1, np.int64)
+        indices, values, odd = (np.empty(text.size // 3 + 1, kind) for kind in (np.uint32, np.float32, np.uint32))
         rows, bad_token, ascends = scan_libsvm(text, heads, labels, qids, starts, indices, values, odd)
         if bad_token >= 0:
             raise self._explain(bad_token)
@@ -56,13 +48,13 @@ class _Scan:
             return None
         heads, count = heads[:rows], starts[rows]
         lines = self._lines(text, heads)
-        block = SparseBlock(starts[: rows + 1], indices[:count], values[:count])
+        block = SparseBlock(starts[: rows + 1], indices[:count].copy(), values[:count].copy())
         self._settle_values(block, odd, lines)
         attached = self._labels(labels[:rows], heads, most_classes)
         if (has_qid := qids[:rows] != NO_QID).any():
             if not has_qid.all():
                 raise DataError("this row has no qid, and others do", lines.at(has_qid.argmin()))
-            attached["group"] = qids[:rows]
+            attached["group"] = qids[:rows].copy()
         return Entries(lines, block if ascends else _sorted(block, lines), attached)
 
     def _lines(self, text: np.ndarray, heads: np.ndarray) -> Lines:

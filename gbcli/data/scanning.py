@@ -72,7 +72,7 @@ def scan_libsvm(
 
     For each row it writes `heads` (the offset of the label), `labels` (the label, then the weight or infinity),
     `qids` and `starts[row + 1]`; these need room for every line. For each entry it writes `indices` and `values`, and
-    `odd` gets the offset of each value left as NaN; these need room for every colon.
+    `odd` gets the offset of each value left as NaN; these need room for one in every three bytes.
     Returns the rows, the offset of a bad token or -1, and whether every row's indices ascend.
     """
     at, rows, entries, odds = uint64(0), uint64(0), uint64(0), uint64(0)
@@ -125,6 +125,7 @@ def scan_libsvm(
             starts[rows] = entries
             ascends &= int64(index) > previous
             previous = int64(index)
+            at += uint64(text[at] == _SPACE)
     return int64(rows), -1, ascends
 
 
