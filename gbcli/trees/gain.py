@@ -62,8 +62,8 @@ def weigh(rules: Rules, grad: int, hess: int, lower: float, upper: float) -> tup
         step = -rules.max_delta_step if step < -rules.max_delta_step else step
     weight = float32(step)
     weight = lower if weight < lower else upper if weight > upper else weight
-    w = float64(weight)
-    return weight, float32(-(2.0 * g * w + (h + rules.reg_lambda) * w * w + 2.0 * rules.reg_alpha * abs(w)))
+    w, square = float64(weight), float64(weight * weight)
+    return weight, float32(-(2.0 * g * w + (h + rules.reg_lambda) * square + 2.0 * rules.reg_alpha * abs(w)))
 
 
 @inlined
