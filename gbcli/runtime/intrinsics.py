@@ -63,6 +63,17 @@ def count_at_most(_: Any, array: Any, start: Any, limit: Any) -> Any:
 
 
 @intrinsic
+def two_bytes(_: Any, array: Any, index: Any) -> Any:
+    """The uint16 that begins at `array[index]`, in a uint8 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(element_address(context, builder, array, *values), ir.IntType(16).as_pointer())
+        return builder.load(address, align=1)
+
+    return types.uint16(array, types.uint64), generate
+
+
+@intrinsic
 def float_from_bits(_: Any, bits: Any) -> Any:
     return types.float32(types.int32), lambda _c, builder, _s, values: builder.bitcast(values[0], ir.FloatType())
 

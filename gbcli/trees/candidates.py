@@ -35,11 +35,13 @@ def may_split(search: Search, node: int, feature: int) -> bool:
 
 def choose_splits(search: Search, columns: Columns) -> None:
     """Write each node's best split into the table, with NO_FEATURE if there is none, and clear the candidates."""
-    _choose_splits(-(-(search.last - search.first) // _NODES_PER_TASK), search, columns)
+    _choose_splits(
+        -(-(search.last - search.first) // _NODES_PER_TASK), search, columns.features, columns.cuts, columns.exact
+    )
 
 
 @parallel_kernel
-def _choose_splits(task: int, _: int, search: Search, columns: Columns) -> None:
+def _choose_splits(task: int, _: int, search: Search, features: np.ndarray, cuts: np.ndarray, exact: bool) -> None:
     for place in range(task * _NODES_PER_TASK, min((task + 1) * _NODES_PER_TASK, search.last - search.first)):
         node, winner = search.first + place, 0
         for thread in range(1, search.best.shape[0]):
@@ -55,13 +57,13 @@ def _choose_splits(task: int, _: int, search: Search, columns: Columns) -> None:
         split = search.table.splits[node]
         if split.feature == NO_FEATURE:
             continue
-        feature = columns.features[split.feature]
+        feature = features[split.feature]
         if feature.categorical:
             split.threshold = 0
-        elif columns.exact and feature.kind == LISTED:
+        elif exact and feature.kind == LISTED:
             _place_between_values(split)
         else:
-            split.threshold = columns.cuts[feature.cut_start + split.bin] if split.bin >= 0 else -np.inf
+            split.threshold = cuts[feature.cut_start + split.bin] if split.bin >= 0 else -np.inf
 
 
 @inlined

@@ -33,8 +33,8 @@ MAX_CATEGORIES = 65535
 FEATURE = np.dtype(
     [
         ("cut_start", "i8"),
+        ("start", "i8"),  # the byte at which a coded feature's column begins
         ("kind", "i4"),
-        ("column", "i4"),  # the feature's row in `narrow` or `wide`
         ("bins", "i4"),  # codes of present values. The next code means missing.
         ("codes", "i4"),  # bins, and one more if any value is missing
         ("categorical", "i4"),
@@ -51,14 +51,11 @@ class Columns(NamedTuple):
 
     features: np.ndarray
     cuts: np.ndarray
-    narrow: np.ndarray  # uint8 (columns, rows)
-    wide: np.ndarray  # uint16 (columns, rows)
+    narrow: np.ndarray  # uint8: the coded columns, one after another
+    wide: np.ndarray  # the same memory as uint16
     listed: SortedColumns
     exact: bool
-
-    @property
-    def rows(self) -> int:
-        return self.narrow.shape[1]
+    rows: int
 
 
 def make_columns(dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarray | None, release: bool) -> Columns:
@@ -92,8 +89,10 @@ def make_columns(dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarra
         coded_cuts = _describe_coded(dataset, as_dense(blocks), features, coded, row_weights, max_bin)
         features["cut_start"][coded] += cuts.size
         cuts = np.concatenate((cuts, coded_cuts))
-    narrow, wide = (np.empty((np.sum(features["kind"] == kind), rows), code) for kind, code in enumerate(("u1", "u2")))
-    columns = Columns(features, cuts, narrow, wide, listed, exact)
+    sizes = np.where(features["kind"] == WIDE, 2 * rows, rows + rows % 2) * is_coded
+    features["start"] = np.cumsum(sizes) - sizes
+    codes = np.empty(sizes.sum() + 2, np.uint8)  # a narrow code may be read as half of a wide one
+    columns = Columns(features, cuts, codes, codes.view(np.uint16), listed, exact, rows)
     first_row, tasks = 0, share_tasks(coded.size)
     search_trees = aligned_empty((thread_count(), _SEARCH_TREE_CUTS), np.float32)
     for block in as_dense(blocks.drain() if release else blocks):
@@ -152,9 +151,6 @@ def _describe_coded(
         features["bins"][feature] = len(names)
     features["codes"][coded] = np.maximum(features["bins"][coded] + survey.has_missing, 1)
     features["kind"][coded] = np.where(features["codes"][coded] <= 256, NARROW, WIDE)
-    for kind in (NARROW, WIDE):
-        of_kind = np.flatnonzero(features["kind"] == kind)
-        features["column"][of_kind] = np.arange(of_kind.size)
     return cuts.values
 
 
@@ -196,11 +192,11 @@ def _write_codes(
                     found[row] = 16 * found[row] + count_at_most(tree, size + 16 * found[row], run[row])
                 size += 16 << 4 * level
             if feature.kind == NARROW:
-                narrow = columns.narrow[feature.column, first_row + start :]
+                narrow = columns.narrow[feature.start + first_row + start :]
                 for row in range(run.size):
                     narrow[row] = found[row] if run[row] == run[row] else bins
             else:
-                wide = columns.wide[feature.column, first_row + start :]
+                wide = columns.wide[feature.start // 2 + first_row + start :]
                 for row in range(run.size):
                     wide[row] = found[row] if run[row] == run[row] else bins
 

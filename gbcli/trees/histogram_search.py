@@ -17,7 +17,7 @@ from gbcli.trees.gain import NO_FEATURE, make_sieve
 from gbcli.trees.histograms import STAGING_CELLS, Gradients, add_packed_rows, add_sparse_rows, write_totals
 from gbcli.trees.nodes import NodeTable
 from gbcli.trees.pairs import cell_range
-from gbcli.trees.panels import PanelMaker, Panels
+from gbcli.trees.panels import PanelMaker, Panels, SparseRows
 from gbcli.trees.partition import SAMPLED, RowLists
 from gbcli.trees.scan import any_passes, scan_numeric
 
@@ -71,9 +71,10 @@ class HistogramSearch:
             aligned_empty((threads, bins, 2), np.int64),
             aligned_empty((threads, bins), np.int32),
         )
-        self._keys = (
+        keys = (
             np.empty((threads, KEYS_PER_CATEGORY * bins), np.uint64) if columns.features["categorical"].any() else None
         )
+        self._extras = keys, self._maker.sparse_rows
 
     def start_tree(self, drawn: np.ndarray) -> None:
         """`drawn` masks the tree's features. Passing the same array again keeps the layout."""
@@ -93,7 +94,8 @@ class HistogramSearch:
             self._cells = aligned_empty((size,), np.int64)
         self._space = _Space(self._cells[:size].reshape(-1, cells, 2), *self._buffers)
         self._owners = np.empty(slots, np.int32)
-        additions_per_row = int(panels["lanes"].sum()) + self._layout.row_cells.size / self._columns.rows + 8
+        sparse_entries = self._maker.sparse_rows.cells.size if self._maker.sparse_rows else 0
+        additions_per_row = int(panels["lanes"].sum()) + sparse_entries / self._columns.rows + 8
         self._limits = _Limits(partial_slots, pieces, int(2 * cells / additions_per_row), self._max_depth - 1)
 
     def search(self, search: Search, lists: RowLists, gradients: Gradients) -> None:
@@ -103,7 +105,7 @@ class HistogramSearch:
             return
         jobs = np.empty((2, search.last - search.first + self._limits.partial_slots), _JOB)
         builds, merges = _plan(search.table, search.first, search.last, lists, self._limits, self._owners, jobs)
-        shared = (search, self._columns.features, self._layout, lists.rows, gradients, self._space, self._keys)
+        shared = (search, self._columns.features, self._layout, lists.rows, gradients, self._space, *self._extras)
         _run_jobs(builds * panels, jobs[0], panels, False, *shared)
         _run_jobs(merges * share_tasks(members), jobs[1], share_tasks(members), True, *shared)
 
@@ -190,8 +192,12 @@ def _run_jobs(
     gradients: Gradients,
     space: _Space,
     keys: np.ndarray | None,
+    row_lists: SparseRows | None,
 ) -> None:
-    """Do one job for one panel or, when merging, for one share of the features. `keys` is None with no categories."""
+    """Do one job for one panel or, when merging, for one share of the features.
+
+    `keys` is None without categories and `row_lists` without sparse panels, so that a first run compiles less.
+    """
     use_widest_vectors()
     job, share = jobs[task // shares], task % shares
     if merging:
@@ -199,8 +205,10 @@ def _run_jobs(
     else:
         panel = layout.panels[share]
         first, last = int64(panel.first_member), int64(panel.last_member)
-        if panel.kind == LISTED:
-            add_sparse_rows(layout, panel, rows[job.start : job.stop], gradients, space.scratch[thread])
+        if row_lists is not None and panel.kind == LISTED:
+            add_sparse_rows(
+                row_lists, layout.members, panel, rows[job.start : job.stop], gradients, space.scratch[thread]
+            )
         else:
             scratch, staging = space.scratch[thread], space.staging[thread]
             add_packed_rows(layout, panel, rows[job.start : job.stop], gradients, scratch, staging)

@@ -13,7 +13,7 @@ from gbcli.runtime.intrinsics import flat, prefetch
 from gbcli.runtime.jit import inlined, subroutine
 from gbcli.trees.columns import NARROW
 from gbcli.trees.pairs import add_pairs, cell_range, load_fixed, load_pair, make_pair, store_pair
-from gbcli.trees.panels import NARROW_PITCH, WORDS_IN_LINE, Panels
+from gbcli.trees.panels import NARROW_PITCH, WORDS_IN_LINE, Panels, SparseRows
 
 _AHEAD = 12  # rows between a prefetch and its use
 _BLOCK_ROWS = 2048
@@ -116,11 +116,13 @@ def add_packed_rows(
 
 
 @subroutine
-def add_sparse_rows(layout: Panels, panel: Any, rows: np.ndarray, gradients: Gradients, scratch: np.ndarray) -> None:
+def add_sparse_rows(
+    lists: SparseRows, members: np.ndarray, panel: Any, rows: np.ndarray, gradients: Gradients, scratch: np.ndarray
+) -> None:
     """Write the histogram of `rows` into the panel's cells of `scratch`, int64 (cells, 2)."""
-    last = layout.members[panel.last_member - 1]
+    last = members[panel.last_member - 1]
     _clear(scratch, 0, last.source + last.lane_codes)
-    starts, cells = layout.row_starts[panel.start], layout.row_cells[layout.cell_starts[panel.start] :]
+    starts, cells = lists.row_starts[panel.start], lists.cells[lists.panel_starts[panel.start] :]
     for position in range(rows.size):
         if position + 2 * _AHEAD < rows.size:
             prefetch(starts, rows[position + 2 * _AHEAD])

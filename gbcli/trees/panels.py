@@ -54,9 +54,12 @@ class Panels(NamedTuple):
     panels: np.ndarray
     members: np.ndarray
     words: np.ndarray  # uint64: the packed panels
-    row_starts: np.ndarray  # uint32 (sparse panels, rows + 1), into the panel's part of `row_cells`
-    cell_starts: np.ndarray  # int64 (sparse panels,): where that part begins
-    row_cells: np.ndarray  # uint16
+
+
+class SparseRows(NamedTuple):
+    row_starts: np.ndarray  # uint32 (sparse panels, rows + 1), into the panel's part of `cells`
+    panel_starts: np.ndarray  # int64 (sparse panels,): where that part begins
+    cells: np.ndarray  # uint16
 
 
 class PanelMaker:
@@ -66,7 +69,7 @@ class PanelMaker:
         self._columns = columns
         self._words = np.empty(0, np.uint64)
         self._sparse_members = _sparse_members(columns, np.flatnonzero(by_rows))
-        self._row_lists = _list_rows(columns, self._sparse_members)
+        self.sparse_rows = _list_rows(columns, self._sparse_members) if by_rows.any() else None
 
     def lay_out(self, drawn: np.ndarray) -> Panels:
         """`drawn` is a mask of features. The result replaces the previous one, whose memory it reuses."""
@@ -93,7 +96,7 @@ class PanelMaker:
         all_members = np.concatenate((np.array(members, MEMBER), sparse))
         bins = features["bins"][all_members["feature"]]
         all_members["offset"] = np.cumsum(bins) - bins
-        layout = Panels(np.array(panels, PANEL), all_members, self._words, *self._row_lists)
+        layout = Panels(np.array(panels, PANEL), all_members, self._words)
         _pack(row_tasks(rows) if packed else 0, self._columns, layout, packed)
         return layout
 
@@ -136,7 +139,7 @@ def _pack(task: int, _: int, columns: Columns, layout: Panels, packed_panels: in
     """Write the task's rows of `layout.words`."""
     use_widest_vectors()
     run = stack_array(_RUN, np.uint64)
-    first_row, last_row = task_rows(task, columns.narrow.shape[1])
+    first_row, last_row = task_rows(task, columns.rows)
     for panel in layout.panels[:packed_panels]:
         lanes_in_word, lane_bits = (8, 8) if panel.kind == NARROW else (4, 16)
         for start in range(int64(first_row), int64(last_row), _RUN):
@@ -147,13 +150,13 @@ def _pack(task: int, _: int, columns: Columns, layout: Panels, packed_panels: in
                 while position < panel.last_member and layout.members[position].lane // lanes_in_word == word:
                     member = layout.members[position]
                     step, shift = uint16(member.step), uint64(member.lane % lanes_in_word * lane_bits)
-                    column = columns.features[member.feature].column
+                    column = columns.features[member.feature].start
                     if panel.kind == NARROW:
-                        narrow = columns.narrow[column, start:]
+                        narrow = columns.narrow[column + start :]
                         for row in range(count):
                             run[row] += uint64(uint16(narrow[row] * step)) << shift
                     else:
-                        wide = columns.wide[column, start:]
+                        wide = columns.wide[column // 2 + start :]
                         for row in range(count):
                             run[row] += uint64(wide[row]) << shift
                     position += 1
@@ -184,29 +187,22 @@ def fits_sparse_panel(features: np.ndarray) -> np.ndarray:
     return (features["kind"] == LISTED) & (features["bins"] > 0) & (features["bins"] <= 65536 - _SPARSE_PANEL_CELLS)
 
 
-def _list_rows(columns: Columns, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    count = int(members["panel"].max(initial=-1)) + 1
+def _list_rows(columns: Columns, members: np.ndarray) -> SparseRows:
+    count = int(members["panel"].max()) + 1
     firsts = np.searchsorted(members["panel"], np.arange(count + 1))
     lengths = (columns.listed.stops - columns.listed.starts)[members["feature"]]
-    cell_starts = np.concatenate(([0], np.cumsum(lengths)))[firsts]
-    row_starts, row_cells = np.zeros((count, columns.rows + 1), np.uint32), np.empty(cell_starts[-1], np.uint16)
-    _write_row_lists(count, columns.listed, members, firsts, row_starts, cell_starts, row_cells)
-    return row_starts, cell_starts, row_cells
+    starts = np.concatenate(([0], np.cumsum(lengths)))[firsts]
+    lists = SparseRows(np.zeros((count, columns.rows + 1), np.uint32), starts, np.empty(starts[-1], np.uint16))
+    _write_row_lists(count, columns.listed, members, firsts, lists)
+    return lists
 
 
 @parallel_kernel
 def _write_row_lists(
-    panel: int,
-    _: int,
-    listed: SortedColumns,
-    members: np.ndarray,
-    firsts: np.ndarray,
-    row_starts: np.ndarray,
-    cell_starts: np.ndarray,
-    row_cells: np.ndarray,
+    panel: int, _: int, listed: SortedColumns, members: np.ndarray, firsts: np.ndarray, lists: SparseRows
 ) -> None:
     """Transpose a panel's entries by counting. Filling each row from its end leaves its cursor at its start."""
-    cursors, cells = row_starts[panel], row_cells[cell_starts[panel] :]
+    cursors, cells = lists.row_starts[panel], lists.cells[lists.panel_starts[panel] :]
     for member in members[firsts[panel] : firsts[panel + 1]]:
         for entry in listed.entries[listed.starts[member.feature] : listed.stops[member.feature]]:
             cursors[entry_row(entry)] += 1

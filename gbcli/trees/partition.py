@@ -14,11 +14,11 @@ import numpy as np
 from numba import int64, uint64
 
 from gbcli.model.tree import NO_CHILD
-from gbcli.runtime.intrinsics import use_widest_vectors
+from gbcli.runtime.intrinsics import two_bytes, use_widest_vectors
 from gbcli.runtime.jit import inlined, kernel, subroutine
 from gbcli.runtime.parallel import parallel_kernel, share_of
 from gbcli.runtime.threads import thread_count
-from gbcli.trees.columns import LISTED, NARROW, WIDE, Columns
+from gbcli.trees.columns import LISTED, WIDE, Columns
 from gbcli.trees.nodes import NodeTable, enlarged
 
 SAMPLED, UNSAMPLED = range(2)
@@ -39,7 +39,7 @@ class RowLists(NamedTuple):
 
     @staticmethod
     def of(columns: Columns) -> "RowLists":
-        marks = np.zeros(columns.rows if columns.listed.entries.size else 0, np.uint8)
+        marks = np.zeros(columns.rows + 1 if columns.listed.entries.size else 0, np.uint8)
         sides = np.empty((thread_count(), int(columns.features["bins"].max(initial=0)) + 128), np.uint8)
         rows, scratch = (np.empty(columns.rows, np.uint32) for _ in range(2))
         return RowLists(rows, scratch, np.zeros((1, 2, 2), np.int32), np.zeros(1, np.int32), marks, sides)
@@ -68,28 +68,22 @@ def _write_sides(table: NodeTable, node: int, feature: Any, goes_left: np.ndarra
 
 
 @inlined
-def _divide(codes: np.ndarray, goes_left: np.ndarray, rows: np.ndarray, divided: np.ndarray) -> int:
-    """Write each row at both ends and advance only one of them, so that no branch is mispredicted."""
-    left, right = uint64(0), uint64(rows.size - 1)
-    for position in range(rows.size):
-        row = rows[position]
-        is_left = uint64(goes_left[codes[row]])
-        divided[left] = divided[right] = row
-        left, right = left + is_left, right + is_left - uint64(1)
-    return int64(left)
+def _goes_left(codes: np.ndarray, is_wide: int, sides: np.ndarray, row: int) -> int:
+    """Reading two bytes and masking serves both widths with one loop, which memory and not arithmetic limits."""
+    return uint64(sides[uint64(two_bytes(codes, row << is_wide) & 255 + 65280 * is_wide)])
 
 
 def partition(table: NodeTable, parents: np.ndarray, columns: Columns, lists: RowLists) -> None:
     """Give the children of `parents` their rows. Where both are leaves, `add_leaves` tells them apart instead."""
     pieces = np.empty(2 * parents.size + columns.rows // _PIECE_ROWS, _PIECE)
-    count, shared = _plan(table, parents, columns.features, lists, pieces)
-    _partition_pieces(count, pieces, False, table, columns, lists)
-    _partition_pieces(shared, pieces, True, table, columns, lists)
+    count, shared = _plan(table, parents, columns.features, lists.spans, pieces)
+    _partition_pieces(count, pieces, False, table, columns.features, columns.narrow, lists)
+    _partition_pieces(shared, pieces, True, table, columns.features, columns.narrow, lists)
 
 
 @kernel
 def _plan(
-    table: NodeTable, parents: np.ndarray, features: np.ndarray, lists: RowLists, pieces: np.ndarray
+    table: NodeTable, parents: np.ndarray, features: np.ndarray, spans: np.ndarray, pieces: np.ndarray
 ) -> tuple[int, int]:
     """Write the pieces, those that share a span first. Return how many there are, and how many of them share."""
     count = shared = 0
@@ -98,16 +92,13 @@ def _plan(
         for node in parents:
             left = table.nodes[node].left
             is_needed = table.nodes[left].searchable or table.nodes[left + 1].searchable
+            is_needed = is_needed != 0 or features[table.splits[node].feature].kind == LISTED
             for part in range(2):
-                start, rows = lists.spans[node, part, 0], lists.spans[node, part, 1] - lists.spans[node, part, 0]
-                if not is_needed and features[table.splits[node].feature].kind != LISTED:
-                    for side in range(2):
-                        lists.spans[left + side, part, 0] = lists.spans[left + side, part, 1] = NO_ROWS
-                    continue
-                shares = (rows + _PIECE_ROWS - 1) // _PIECE_ROWS
+                start, rows = spans[node, part, 0], spans[node, part, 1] - spans[node, part, 0]
+                shares = (rows + _PIECE_ROWS - 1) // _PIECE_ROWS if is_needed else 0
                 if not shares:
-                    for side in range(2):
-                        lists.spans[left + side, part, 0] = lists.spans[left + side, part, 1] = start
+                    for position in range(4):
+                        spans[left + (position >> 1), part, position & 1] = start if is_needed else NO_ROWS
                 elif (shares > 1) == wants_shared:
                     for share in range(shares):
                         piece, span = pieces[count + share], share_of(rows, share, shares)
@@ -119,21 +110,32 @@ def _plan(
 
 @parallel_kernel
 def _partition_pieces(
-    task: int, thread: int, pieces: np.ndarray, copying: bool, table: NodeTable, columns: Columns, lists: RowLists
+    task: int,
+    thread: int,
+    pieces: np.ndarray,
+    copying: bool,
+    table: NodeTable,
+    features: np.ndarray,
+    codes: np.ndarray,
+    lists: RowLists,
 ) -> None:
     """One pass for one piece, or both if it has its span to itself. The first piece writes the children's spans."""
     use_widest_vectors()
     piece = pieces[task]
     divided = lists.scratch[piece.start : piece.stop]
     if not copying:
-        feature, goes_left = columns.features[table.splits[piece.node].feature], lists.sides[thread]
+        feature, goes_left = features[table.splits[piece.node].feature], lists.sides[thread]
         _write_sides(table, piece.node, feature, goes_left)
-        rows = lists.rows[piece.start : piece.stop]
-        if feature.kind == WIDE:
-            piece.lefts = _divide(columns.wide[feature.column], goes_left, rows, divided)
-        else:
-            codes = columns.narrow[feature.column] if feature.kind == NARROW else lists.marks
-            piece.lefts = _divide(codes, goes_left, rows, divided)
+        rows, is_wide = lists.rows[piece.start : piece.stop], int64(feature.kind == WIDE)
+        column = lists.marks if feature.kind == LISTED else codes[feature.start :]
+        # Each row is written at both ends and only one of them advances, so no branch is mispredicted.
+        front, back = uint64(0), uint64(rows.size - 1)
+        for position in range(rows.size):
+            row = rows[position]
+            is_left = _goes_left(column, is_wide, goes_left, row)
+            divided[front] = divided[back] = row
+            front, back = front + is_left, back + is_left - uint64(1)
+        piece.lefts = front
         if piece.last - piece.first > 1:
             return
     start, lefts_before, lefts = pieces[piece.first].start, 0, 0
@@ -155,7 +157,7 @@ def add_leaves(table: NodeTable, values: np.ndarray, columns: Columns, lists: Ro
     """Add to each row's margin the float32 `values` entry of the grown node that it ends in."""
     tasks = max(1, min(columns.rows // (values.size * 128), columns.rows // _PIECE_ROWS))
     tasks = max(tasks, min(thread_count(), columns.rows // 4096))
-    _add_leaves(tasks, tasks, table, values, columns, lists, margin)
+    _add_leaves(tasks, tasks, table, values, columns.features, columns.narrow, lists, margin)
 
 
 @inlined
@@ -167,14 +169,6 @@ def _first_at_least(rows: np.ndarray, row: int) -> int:
     return low
 
 
-@inlined
-def _add_by_side(
-    codes: np.ndarray, sides: np.ndarray, rows: np.ndarray, values: np.ndarray, margin: np.ndarray
-) -> None:
-    for position in range(rows.size):
-        margin[rows[position]] += values[uint64(1) - uint64(sides[codes[rows[position]]])]
-
-
 @parallel_kernel
 def _add_leaves(
     task: int,
@@ -182,7 +176,8 @@ def _add_leaves(
     tasks: int,
     table: NodeTable,
     values: np.ndarray,
-    columns: Columns,
+    features: np.ndarray,
+    codes: np.ndarray,
     lists: RowLists,
     margin: np.ndarray,
 ) -> None:
@@ -200,9 +195,9 @@ def _add_leaves(
                 for position in range(rows.size):
                     margin[rows[position]] += value
             elif rows.size:
-                feature, sides = columns.features[table.splits[node].feature], lists.sides[thread]
+                feature, sides = features[table.splits[node].feature], lists.sides[thread]
                 _write_sides(table, node, feature, sides)
-                if feature.kind == WIDE:
-                    _add_by_side(columns.wide[feature.column], sides, rows, values[left:], margin)
-                else:
-                    _add_by_side(columns.narrow[feature.column], sides, rows, values[left:], margin)
+                column, is_wide, children = codes[feature.start :], int64(feature.kind == WIDE), values[left:]
+                for position in range(rows.size):
+                    row = rows[position]
+                    margin[row] += children[uint64(1) - _goes_left(column, is_wide, sides, row)]

@@ -9,21 +9,19 @@ from gbcli.runtime import sums
 from gbcli.runtime.draws import draw_uniform
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.intrinsics import bits_of_float, flat, use_widest_vectors
-from gbcli.runtime.jit import inlined
 from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
 from gbcli.trees.histograms import Gradients
 from gbcli.trees.pairs import to_fixed
 
-_SAME_CHANCE = np.empty(0, np.float32)
 _LARGEST_SCALE = 2.0**100  # within float32, as its inverse is
 
 
 class RowDraw(NamedTuple):
-    """A row is in the sample when its draw from `key` is below `chances[row]` or, if that is empty, `rate`."""
+    """A row is in the sample when its draw from `key` is below `chances[row]` or, if that is None, `rate`."""
 
     key: np.uint64
     rate: float
-    chances: np.ndarray = _SAME_CHANCE
+    chances: np.ndarray | None = None
 
 
 class Sample(NamedTuple):
@@ -54,23 +52,33 @@ def start_sample(gradients: np.ndarray, draw: RowDraw, rows: np.ndarray) -> Samp
     """Write the sampled rows and then the others into `rows`, both ascending. `gradients` is float32 (rows, 2)."""
     tasks = row_tasks(rows.size)
     found = np.empty((tasks, 3), np.int64)
-    _measure(tasks, gradients, draw, found)
+    drawn = _draw_rows(draw, rows.size) if draw.rate < 1 else None
+    _measure(tasks, gradients, drawn, found)
     largest = found[:, :2].max(axis=0).astype(np.int32).view(np.float32).tolist()
     if not np.isfinite(largest).all():
         raise DataError("a gradient is not finite: training has diverged, or the labels or weights are too large")
     scaled = Gradients(gradients, *(min(sums.fixed_point_scale(size, rows.size), _LARGEST_SCALE) for size in largest))
-    _list_and_sum(tasks, scaled, draw, np.cumsum(found[:, 2]), rows, found)
+    _list_and_sum(tasks, scaled, drawn, np.cumsum(found[:, 2]), rows, found)
     grad, hess, size = found.sum(axis=0).tolist()
     return Sample(scaled, size, grad, hess, largest[1])
 
 
-@inlined
-def _is_drawn(draw: RowDraw, row: int) -> bool:
-    return draw_uniform(draw.key, row) < (draw.chances[row] if draw.chances.size else float32(draw.rate))
+def _draw_rows(draw: RowDraw, rows: int) -> np.ndarray:
+    drawn = np.empty(rows, np.uint8)
+    _write_draws(row_tasks(rows), draw.key, draw.rate, draw.chances, drawn)
+    return drawn
 
 
 @parallel_kernel
-def _measure(task: int, _: int, gradients: np.ndarray, draw: RowDraw, found: np.ndarray) -> None:
+def _write_draws(task: int, _: int, key: int, rate: float, chances: np.ndarray | None, drawn: np.ndarray) -> None:
+    use_widest_vectors()
+    first, last = task_rows(task, drawn.size)
+    for row in range(first, last):
+        drawn[row] = draw_uniform(key, row) < (float32(rate) if chances is None else chances[row])
+
+
+@parallel_kernel
+def _measure(task: int, _: int, gradients: np.ndarray, drawn: np.ndarray | None, found: np.ndarray) -> None:
     """Write `found[task]`: the bits of the largest gradient and hessian in size, and the number of sampled rows."""
     use_widest_vectors()
     first, last = task_rows(task, gradients.shape[0])
@@ -80,11 +88,11 @@ def _measure(task: int, _: int, gradients: np.ndarray, draw: RowDraw, found: np.
         grad, hess = bits_of_float(abs(values[row + row])), bits_of_float(abs(values[row + row + uint64(1)]))
         largest_grad = grad if grad > largest_grad else largest_grad
         largest_hess = hess if hess > largest_hess else largest_hess
-    drawn = int64(last - first)
-    if draw.rate < 1:
+    count = int64(last - first)
+    if drawn is not None:
         for row in range(first, last):
-            drawn -= not _is_drawn(draw, row)
-    found[task, 0], found[task, 1], found[task, 2] = largest_grad, largest_hess, drawn
+            count += drawn[row] - 1
+    found[task, 0], found[task, 1], found[task, 2] = largest_grad, largest_hess, count
 
 
 @parallel_kernel
@@ -92,7 +100,7 @@ def _list_and_sum(
     task: int,
     _: int,
     gradients: Gradients,
-    draw: RowDraw,
+    drawn: np.ndarray | None,
     drawn_so_far: np.ndarray,
     rows: np.ndarray,
     found: np.ndarray,
@@ -102,18 +110,18 @@ def _list_and_sum(
     first, last = task_rows(task, rows.size)
     grad_scale, hess_scale = float32(gradients.grad_scale), float32(gradients.hess_scale)
     grad, hess, values = 0, 0, flat(gradients.values)
-    if draw.rate < 1:
+    for row in range(first, last):
+        is_drawn = 1 if drawn is None else int64(drawn[row])
+        grad += -is_drawn & to_fixed(values[row + row], grad_scale)
+        hess += -is_drawn & to_fixed(values[row + row + uint64(1)], hess_scale)
+    if drawn is None:
+        for row in range(first, last):
+            rows[row] = row
+    else:
         inside = drawn_so_far[task] - found[task, 2]
         outside = drawn_so_far[drawn_so_far.size - 1] + int64(first) - inside
         for row in range(first, last):
-            drawn = int64(_is_drawn(draw, row))
-            rows[uint64(outside + drawn * (inside - outside))] = row
-            inside, outside = inside + drawn, outside + 1 - drawn
-            grad += drawn * to_fixed(values[row + row], grad_scale)
-            hess += drawn * to_fixed(values[row + row + uint64(1)], hess_scale)
-    else:
-        for row in range(first, last):
-            rows[row] = row
-            grad += to_fixed(values[row + row], grad_scale)
-            hess += to_fixed(values[row + row + uint64(1)], hess_scale)
+            is_drawn = int64(drawn[row])
+            rows[uint64(outside + is_drawn * (inside - outside))] = row
+            inside, outside = inside + is_drawn, outside + 1 - is_drawn
     found[task, 0], found[task, 1] = grad, hess

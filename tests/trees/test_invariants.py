@@ -109,7 +109,7 @@ def test_a_rare_value_gets_its_cut_though_the_sample_misses_it():
     assert columns.cuts[:5].tolist() == [1, 2, 3, 4, 5]
     assert columns.features["codes"].tolist() == [6, 256]
     expected = np.searchsorted(columns.cuts[6:], x[:, 1], side="right")
-    np.testing.assert_array_equal(columns.narrow[1], expected)
+    np.testing.assert_array_equal(columns.narrow[len(x) : 2 * len(x)], expected)
     assert np.bincount(expected)[:255] == pytest.approx(400_000 / 255, rel=0.2)
 
 
