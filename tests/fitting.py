@@ -92,10 +92,11 @@ def assert_same_trees(model, booster):
         assert nodes["left"].tolist() == expected["left_children"].tolist(), number
         splits = nodes["left"] >= 0
         leaves = ~splits & (expected["split_indices"] != 2**31 - 1)
-        numeric = splits & (nodes["category_count"] == 0)
+        numeric = splits & (nodes["category_words"] == 0)
         assert nodes["feature"][splits].tolist() == expected["split_indices"][splits].tolist(), number
         assert nodes["default_left"][splits].tolist() == expected["default_left"][splits].tolist(), number
-        assert tree.categories.tolist() == expected["categories"].tolist(), number
+        codes = [code for node in nodes[splits] for code in tree.categories_of(node)]
+        assert codes == expected["categories"].tolist(), number
         np.testing.assert_allclose(nodes["threshold"][numeric], expected["split_conditions"][numeric], rtol=2e-7)
         np.testing.assert_allclose(nodes["gain"][splits], expected["loss_changes"][splits], rtol=1e-3, atol=1e-3)
         np.testing.assert_allclose(nodes["cover"][splits | leaves], expected["sum_hessian"][splits | leaves], rtol=1e-4)

@@ -27,13 +27,14 @@ def random_tree(rng, splits, features, category_counts=None, chain=False):
         share = rng.uniform(0.2, 0.8)
         nodes["cover"][children] = node["cover"] * share, node["cover"] * (1 - share)
         if count := (category_counts or {}).get(node["feature"]):
-            codes = np.sort(rng.choice(count, rng.integers(1, count), replace=False))
-            node["category_start"], node["category_count"] = len(categories), codes.size
-            categories.extend(codes)
+            bits = sum(1 << int(code) for code in rng.choice(count, rng.integers(1, count), replace=False))
+            words = [bits >> shift & 2**64 - 1 for shift in range(0, bits.bit_length(), 64)]
+            node["category_start"], node["category_words"] = len(categories), len(words)
+            categories.extend(words)
         else:
             node["threshold"] = rng.choice(THRESHOLDS) if rng.random() < 0.5 else rng.normal()
         leaves += children
-    return Tree(nodes, np.array(categories, np.int32))
+    return Tree(nodes, np.array(categories, np.uint64))
 
 
 def model_of(trees, schema, objective="reg:squarederror", link="identity", outputs=1, weights=None):
@@ -66,8 +67,10 @@ def next_node(tree, node, row):
     value = row[node["feature"]]
     if np.isnan(value):
         left = node["default_left"]
-    elif node["category_count"]:
-        left = value < 0 or int(value) not in tree.categories[node["category_start"] :][: node["category_count"]]
+    elif node["category_words"]:
+        word, bit = divmod(int(value), 64)
+        is_code = value >= 0 and word < node["category_words"]
+        left = not (is_code and int(tree.categories[node["category_start"] + word]) >> bit & 1)
     else:
         left = value < node["threshold"]
     return node["left"] if left else node["right"]

@@ -1,5 +1,6 @@
 """The `gbcli` program: finds the command, and turns failures into a message and an exit status."""
 
+import gc
 import importlib
 import os
 import signal
@@ -81,4 +82,7 @@ def run() -> NoReturn:
     """The entry point of the process."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, whose idle threads spin at import
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(main())
+    gc.set_threshold(200_000)  # importing and compiling make millions of objects, and hardly any garbage
+    status = main()
+    gc.freeze()  # or the interpreter would walk them all once more on its way out
+    sys.exit(status)

@@ -51,20 +51,20 @@ def _preorder(tree: Tree, schema: Schema, features: dict[int, Feature], with_sta
     nodes = tree.nodes
     numbers = shortest(np.where(nodes["left"] == NO_CHILD, nodes["value"], nodes["threshold"]))
     stats = {name: shortest(nodes[name]) for name in ("gain", "cover") if with_stats}
-    fields = nodes[["left", "right", "default_left", "feature", "threshold", "category_count"]].tolist()
+    fields = nodes[["left", "right", "default_left", "feature", "threshold", "category_words"]].tolist()
     pending = [(0, 0)]
     while pending:
         at, depth = pending.pop()
-        left, right, default_left, feature, threshold, category_count = fields[at]
+        left, right, default_left, feature, threshold, category_words = fields[at]
         if left == NO_CHILD:
             yield _Node(at, depth, {"cover": stats["cover"][at]} if stats else {}, numbers[at])
             continue
         pending += (right, depth + 1), (left, depth + 1)
         name, kind = features[feature]
-        yes, no = (right, left) if category_count or (kind == "i" and threshold <= 1) else (left, right)
+        yes, no = (right, left) if category_words or (kind == "i" and threshold <= 1) else (left, right)
         branches = {"yes": yes, "no": no, "missing": left if default_left else right}
         node = _Node(at, depth, {key: texts[at] for key, texts in stats.items()}, None, name, branches=branches)
-        if category_count:
+        if category_words:
             codes, names = tree.categories_of(nodes[at]), schema.categories.get(feature)
             yield node._replace(categories=[names[code] for code in codes] if names else codes)
         elif kind == "i":

@@ -28,7 +28,7 @@ def describe_features(model: Model, map_path: str | None = None) -> dict[int, Fe
     features = {feature: entries[schema.feature_index(feature)] for feature in used}
     if isinstance(model.ensemble, Forest):
         splits = model.ensemble.splits()
-        categorical = set(splits["feature"][splits["category_count"] > 0].tolist())
+        categorical = set(splits["feature"][splits["category_words"] > 0].tolist())
         for feature, entry in features.items():
             if (entry.kind == "c") != (feature in categorical):
                 actual = "a category" if feature in categorical else "a number"

@@ -101,7 +101,7 @@ def _read_linear(archive: Archive) -> Linear:
 
 
 def _read_forest(archive: Archive) -> Forest:
-    joined = JoinedTrees(*map(archive.typed, JoinedTrees._fields, (NODE, np.int64, np.int32, np.int64)))
+    joined = JoinedTrees(*map(archive.typed, JoinedTrees._fields, (NODE, np.int64, np.uint64, np.int64)))
     require_starts(joined.node_starts, joined.nodes.size, "trees' nodes", least=1)
     require_starts(joined.category_starts, joined.categories.size, "trees' categories")
     weights = archive.typed("tree_weights", np.float32)

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int32, uint32, uint64
+from numba import float32, int32, uint32
 
 from gbcli.model.tree import NO_CHILD, JoinedTrees, Tree, join_trees
 from gbcli.runtime.errors import ModelError
@@ -32,7 +32,7 @@ CATEGORY, FALLING, RISING = range(3)
 NUMERIC_SHIFT = 32
 _CARRY_BITS = 0b10
 
-# `limit` is the first code that no split of the feature lists. It stands for every value that is not a lower code.
+# `limit` is the first code past the longest set of the feature. It stands for every value that is not a lower code.
 COLUMN = np.dtype([("start", "u4"), ("feature", "u4"), ("kind", "u4"), ("limit", "f4")], align=True)
 
 # A split in a top. `keep` has the bits of the exits that remain when the key is above the bound.
@@ -69,10 +69,10 @@ def rising_key(value: float) -> int:
 def pack_trees(trees: Sequence[Tree], weights: np.ndarray) -> PackedTrees:
     joined = join_trees(trees)
     size, positions = joined.nodes.size, (joined.nodes["left"] != NO_CHILD).nonzero()[0]
-    feature, default_left, category_count = (
-        joined.nodes[field][positions] for field in ("feature", "default_left", "category_count")
+    feature, default_left, category_words = (
+        joined.nodes[field][positions] for field in ("feature", "default_left", "category_words")
     )
-    kinds = np.where(category_count > 0, CATEGORY, FALLING + default_left).astype(np.int64)
+    kinds = np.where(category_words > 0, CATEGORY, FALLING + default_left).astype(np.int64)
     uses = kinds << 32 | feature
     names = np.array(sorted(set(uses.tolist())), np.int64)  # for a round's few trees, much quicker than np.unique
     columns, column_of_split = np.zeros(names.size, COLUMN), names.searchsorted(uses)
@@ -81,8 +81,7 @@ def pack_trees(trees: Sequence[Tree], weights: np.ndarray) -> PackedTrees:
     drafts = np.zeros(size, STEP)  # by node
     drafts["column"][positions] = columns["start"][column_of_split]
     sets = np.array([_CARRY_BITS], np.uint64)
-    if joined.categories.size:
-        categorical = kinds == CATEGORY
+    if (categorical := kinds == CATEGORY).any():
         sets = _category_sets(joined, positions[categorical], column_of_split[categorical], columns, drafts)
     packed = PackedTrees(
         plans=np.empty(len(trees), PLAN),
@@ -104,41 +103,25 @@ def _category_sets(
     """The sets of the splits at `positions`, with a bit for each key. Writes their addends and columns' limits."""
     firsts, lasts = joined.category_spans(positions)
     limits = np.zeros(columns.size, np.int64)
-    np.maximum.at(limits, column_of_split, joined.categories[lasts].astype(np.int64) + 1)
-    bounds = np.cumsum(np.concatenate(([2], limits[column_of_split] + 2)))
-    if bounds[-1] >= 2**32:
+    words = lasts + 1 - firsts
+    np.maximum.at(limits, column_of_split, words)
+    # A set follows a word whose last bit is for the key 0, and is followed by zeros for the codes up to the limit.
+    ends = 1 + np.cumsum(limits[column_of_split] + 2)
+    starts = ends - limits[column_of_split] - 1
+    if ends[-1] >= 2**26:
         raise ModelError("a tree has too many splits on categories with codes this large: they need over 512 MB")
-    columns["limit"], drafts["addend"][positions] = limits, bounds[:-1]
-    sets = np.zeros(bounds[-1] // 64 + 1, np.uint64)
+    columns["limit"], drafts["addend"][positions] = 64 * limits, 64 * starts - 1
+    sets = np.zeros(ends[-1], np.uint64)
     sets[0] = _CARRY_BITS
-    _set_bits(joined.categories, firsts, lasts, joined.nodes["default_left"][positions], bounds, sets)
+    sets[starts - 1] = (1 - joined.nodes["default_left"][positions]).astype(np.uint64) << np.uint64(63)
+    within = np.arange(words.sum()) - np.repeat(np.cumsum(words) - words, words)
+    sets[np.repeat(starts, words) + within] = joined.categories[np.repeat(firsts, words) + within]
     return sets
-
-
-@kernel
-def _set_bits(
-    codes: np.ndarray,
-    firsts: np.ndarray,
-    lasts: np.ndarray,
-    default_left: np.ndarray,
-    starts: np.ndarray,
-    sets: np.ndarray,
-) -> None:
-    """Writes `sets`. The other arrays but `codes` are by split. Bits ascend, so a word can stay in a register."""
-    for split in range(firsts.size):
-        start = uint64(starts[split])
-        place = start >> uint64(6)
-        word = sets[place] = sets[place] | uint64(1 - default_left[split]) << (start & uint64(63))
-        for at in range(uint64(firsts[split]), uint64(lasts[split] + 1)):
-            bit = start + uint64(codes[at] + 1)
-            word = (word if bit >> uint64(6) == place else uint64(0)) | uint64(1) << (bit & uint64(63))
-            place = bit >> uint64(6)
-            sets[place] = word
 
 
 @inlined
 def _ordered_children(node: np.record) -> tuple[int, int]:
-    return (node.left, node.right) if node.default_left or node.category_count else (node.right, node.left)
+    return (node.left, node.right) if node.default_left or node.category_words else (node.right, node.left)
 
 
 @inlined
@@ -181,8 +164,8 @@ def _pack(
                 packed.column, packed.addend, children[step] = NUMERIC_SHIFT, 0, step
             else:
                 packed.column, children[step] = drafts[at].column, end
-                packed.addend = drafts[at].addend if node.category_count else ~_bound(node)
-                plan.has_categories |= node.category_count > 0
+                packed.addend = drafts[at].addend if node.category_words else ~_bound(node)
+                plan.has_categories |= node.category_words > 0
                 node_ids[end], node_ids[end + 1] = _ordered_children(node)
                 end += 2
             step += 1
@@ -208,7 +191,7 @@ def _pack_top(
         tallest = height = 0
         for position in range(splits + 1):
             at = root + node_ids[first + position]
-            if heights[at] > height and not nodes[at].category_count:
+            if heights[at] > height and not nodes[at].category_words:
                 tallest, height = position, heights[at]
         if not height:
             return splits

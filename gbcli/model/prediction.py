@@ -92,9 +92,7 @@ class TreeScorer:
 def _groups(trees: Sequence[Tree]) -> Iterator[slice]:
     first = nodes = 0
     for position, tree in enumerate(trees, 1):
-        nodes += tree.nodes.size
-        if tree.categories.size:  # a split's set has a bit for each code, and two nodes take about 256 bits
-            nodes += int(np.count_nonzero(tree.nodes["category_count"])) * int(tree.categories.max()) // 128
+        nodes += tree.nodes.size + tree.categories.size // 2  # a node takes about as much room as two words of a set
         if nodes >= GROUP_NODES or position == len(trees):
             yield slice(first, position)
             first, nodes = position, 0

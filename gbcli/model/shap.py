@@ -7,7 +7,7 @@ import numpy as np
 from gbcli.data.blocks import Block, DenseBlock
 from gbcli.model.model import Forest, Linear, Model
 from gbcli.model.shap_kernel import TASK_ROWS, Path, add_contributions
-from gbcli.model.tree import CATEGORY_LIMIT, NO_CHILD, join_trees
+from gbcli.model.tree import NO_CHILD, join_trees
 from gbcli.runtime.threads import thread_count
 
 
@@ -67,7 +67,6 @@ class _Trees:
         self._tree_outputs = np.array(forest.outputs, np.int64)
         nodes, trees = joined.nodes, joined.tree_of_node()
         nodes["feature"] = features.searchsorted(nodes["feature"])
-        self._largest_code = min(joined.categories.max(initial=0), CATEGORY_LIMIT - 1)
         self._left_shares = np.zeros(nodes.size)
         reach = np.zeros(nodes.size)  # the share of the root's cover
         level, self._depth = joined.node_starts[:-1], 0
@@ -87,9 +86,8 @@ class _Trees:
         tasks = -(-values.shape[1] // TASK_ROWS)
         workers = min(tasks, thread_count())
         path = Path.allocate(workers, self._depth, self._points.size)
-        listed = np.zeros((workers, self._largest_code + 2), np.uint8)
         trees = tuple(self._joined), self._left_shares, self._tree_outputs
-        add_contributions(tasks, values, *trees, self._points, self._weights, path, listed, singles, pairs)
+        add_contributions(tasks, values, *trees, self._points, self._weights, path, singles, pairs)
 
 
 def _quadrature(path_features: int) -> tuple[np.ndarray, np.ndarray]:

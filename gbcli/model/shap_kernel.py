@@ -49,24 +49,21 @@ class Path(NamedTuple):
 
 
 @subroutine
-def _route(node: np.record, codes: np.ndarray, values: np.ndarray, listed: np.ndarray, goes_left: np.ndarray) -> None:
-    """Write `goes_left` for a split's feature `values`. `listed` is all 0, and has a place past the largest code."""
+def _route(node: np.record, sets: np.ndarray, values: np.ndarray, goes_left: np.ndarray) -> None:
+    """Write `goes_left` for a split's feature `values`. `sets` are its tree's."""
     use_widest_vectors()
     threshold, default_left = node.threshold, node.default_left
-    if not node.category_count:
+    if not node.category_words:
         for row in range(uint64(values.size)):
             goes_left[row] = values[row] < threshold if values[row] == values[row] else default_left != 0
         return
-    own = codes[node.category_start : node.category_start + node.category_count]
-    for code in own:
-        listed[code] = 1
-    beyond = float32(listed.size - 1)
+    own, beyond = sets[node.category_start :], float32(64 * node.category_words)
     for row in range(uint64(values.size)):
         value = values[row]
-        code = np.uint32(np.int32(value if (value >= 0) & (value < beyond) else beyond))
-        goes_left[row] = (listed[code] == 0) & ((value == value) | (default_left != 0))
-    for code in own:
-        listed[code] = 0
+        is_code = (value >= 0) & (value < beyond)
+        code = uint64(np.int32(value if is_code else float32(0)))
+        is_listed = is_code & (own[code >> uint64(6)] >> (code & uint64(63)) & uint64(1) != 0)
+        goes_left[row] = (not is_listed) & ((value == value) | (default_left != 0))
 
 
 @subroutine
@@ -150,7 +147,6 @@ def add_contributions(
     points: np.ndarray,
     weights: np.ndarray,
     path: Path,
-    listed: np.ndarray,
     singles: np.ndarray,
     pairs: np.ndarray,
 ) -> None:
@@ -184,8 +180,8 @@ def add_contributions(
                 continue
             is_left, share = edge.visits == 0, left_shares[edge.node]
             if is_left:
-                codes = categories[category_starts[tree] :]
-                _route(node, codes, values[node.feature, first:end], listed[worker], path.goes_left[worker, level])
+                sets = categories[category_starts[tree] :]
+                _route(node, sets, values[node.feature, first:end], path.goes_left[worker, level])
             edge.visits += 1
             level += 1
             child = edges[level]

@@ -19,20 +19,20 @@ NODE = np.dtype(
         ("weight", "<f4"),  # the node's weight before eta, at splits too
         ("gain", "<f4"),
         ("cover", "<f4"),
-        ("category_start", "<i4"),  # a categorical split sends `categories[start:start + count]` right, the rest left
-        ("category_count", "<i4"),  # 0 at a numeric split
+        ("category_start", "<i4"),  # where a categorical split's set begins in `categories`
+        ("category_words", "<i4"),  # the set's length; 0 at a numeric split
         ("default_left", "<i4"),  # 1 where missing values go left
     ]
 )
 
-NO_CATEGORIES = np.empty(0, np.int32)
+NO_CATEGORIES = np.empty(0, np.uint64)
 
 
 class Tree(NamedTuple):
     """`nodes` is a NODE array indexed by XGBoost's node ids, with the root first and children after their parent.
 
     Pruning keeps the ids, so it leaves nodes that the root does not reach; they are leaves.
-    `categories` holds int32 codes, ascending for each split.
+    `categories` holds sets as uint64 words. Code c goes right if bit c % 64 of word c // 64 is set, and else left.
     """
 
     nodes: np.ndarray
@@ -40,7 +40,14 @@ class Tree(NamedTuple):
 
     def categories_of(self, node: np.void) -> list[int]:
         """The codes that a split sends right."""
-        return self.categories[node["category_start"] : node["category_start"] + node["category_count"]].tolist()
+        words = self.categories[node["category_start"] : node["category_start"] + node["category_words"]]
+        return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little")).tolist()
+
+
+def with_categories(nodes: np.ndarray, ids: np.ndarray, sets: np.ndarray, words: np.ndarray) -> Tree:
+    """The tree whose splits `ids` are categorical. Their `sets` lie end to end, and have these numbers of `words`."""
+    nodes["category_start"][ids], nodes["category_words"][ids] = np.cumsum(words) - words, words
+    return Tree(nodes, sets)
 
 
 class JoinedTrees(NamedTuple):
@@ -59,9 +66,9 @@ class JoinedTrees(NamedTuple):
         return np.repeat(np.arange(self.node_starts.size - 1), np.diff(self.node_starts))
 
     def category_spans(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where in `categories` the first and the last code are, for the splits at these positions in `nodes`."""
+        """Where in `categories` the first and the last word are, for the splits at these positions in `nodes`."""
         firsts = self.category_starts[self.tree_of_node()[positions]] + self.nodes["category_start"][positions]
-        return firsts, firsts + self.nodes["category_count"][positions] - 1
+        return firsts, firsts + self.nodes["category_words"][positions] - 1
 
 
 def join_trees(trees: Sequence[Tree]) -> JoinedTrees:
@@ -69,6 +76,6 @@ def join_trees(trees: Sequence[Tree]) -> JoinedTrees:
     return JoinedTrees(
         np.frombuffer(bytearray().join([tree.nodes.tobytes() for tree in trees]), NODE),
         np.array([0, *accumulate(tree.nodes.size for tree in trees)], np.int64),
-        np.concatenate([NO_CATEGORIES, *(tree.categories for tree in trees)], dtype=np.int32),
+        np.concatenate([NO_CATEGORIES, *(tree.categories for tree in trees)], dtype=np.uint64),
         np.array([0, *accumulate(tree.categories.size for tree in trees)], np.int64),
     )

@@ -64,19 +64,19 @@ def _check_splits(joined: JoinedTrees, schema: Schema) -> None:
     require(np.isin(positions, np.append(children, joined.node_starts), kind="table"), "a split has no parent")
     require((splits["feature"] >= 0) & (splits["feature"] < schema.feature_count), "a split's feature does not exist")
     require((splits["default_left"] == 0) | (splits["default_left"] == 1), "a default direction is invalid")
-    require((splits["category_count"] > 0) | ~np.isnan(splits["threshold"]), "a threshold is not a number")
-    require(splits["category_count"] >= 0, "a split's categories are out of place")
-    _check_categories(joined, positions[splits["category_count"] > 0], schema)
+    require((splits["category_words"] > 0) | ~np.isnan(splits["threshold"]), "a threshold is not a number")
+    require(splits["category_words"] >= 0, "a split's categories are out of place")
+    _check_categories(joined, positions[splits["category_words"] > 0], schema)
 
 
 def _check_categories(joined: JoinedTrees, positions: np.ndarray, schema: Schema) -> None:
-    codes, trees = joined.categories, joined.tree_of_node()[positions]
+    sets, trees = joined.categories, joined.tree_of_node()[positions]
     firsts, lasts = joined.category_spans(positions)
     inside = (firsts >= joined.category_starts[trees]) & (lasts < joined.category_starts[trees + 1])
-    require(np.all(inside) and np.sum(lasts - firsts + 1) <= codes.size, "a split's categories are out of place")
+    require(np.all(inside) and np.sum(lasts - firsts + 1) <= sets.size, "a split's categories are out of place")
     known = np.full(schema.feature_count, CATEGORY_LIMIT, np.int32)
     known[list(schema.categories)] = list(map(len, schema.categories.values()))
-    exists = (codes[firsts] >= 0) & (codes[lasts] < known[joined.nodes["feature"][positions]])
-    require(exists, "a split's category does not exist")
-    descents = np.flatnonzero(codes[1:] <= codes[:-1])
-    require(descents.searchsorted(firsts) == descents.searchsorted(lasts), "a split's categories are out of order")
+    room = known[joined.nodes["feature"][positions]] - 64 * (lasts - firsts)  # the codes that the last word may have
+    beyond = sets[lasts] >> (room.clip(1, 64) - 1).astype(np.uint64) >> np.uint64(1)
+    require((room > 0) & (beyond == 0), "a split's category does not exist")
+    require(np.diff(np.cumsum(np.append(0, sets != 0))[[firsts, lasts + 1]], axis=0) > 0, "a split has no categories")

@@ -102,7 +102,7 @@ def _categorical_features(model: Model) -> set[int]:
     features = set(model.schema.categories)
     if isinstance(model.ensemble, Forest):
         splits = model.ensemble.splits()
-        features.update(np.unique(splits["feature"][splits["category_count"] > 0]).tolist())
+        features.update(np.unique(splits["feature"][splits["category_words"] > 0]).tolist())
     return set(map(model.schema.feature_index, features))
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from gbcli.model.tree import NO_CHILD, NODE, Tree
+from gbcli.model.tree import CATEGORY_LIMIT, NO_CHILD, NODE, Tree, with_categories
 from gbcli.model.validation import require
 
+_MOST_SET_WORDS = 1 << 22
 _ROOT_PARENT = _DELETED_FEATURE = 2**31 - 1
 _ARRAYS = {
     "left": "left_children",
@@ -49,10 +50,25 @@ def read_tree(stored: dict[str, Any]) -> Tree:
         for name in ("categories", "categories_nodes", "categories_segments", "categories_sizes")
     )
     require(np.array_equal(ids, categorical), "categories_nodes does not list the categorical splits")
-    require(starts.size == counts.size == ids.size and np.all(leaves[ids] | (counts > 0)), "a split has no categories")
-    nodes["category_start"][ids], nodes["category_count"][ids] = starts * ~leaves[ids], counts * ~leaves[ids]
+    require(starts.size == counts.size == ids.size, "a split has no categories")
+    ids, starts, counts = (array[~leaves[ids]].astype(np.int64) for array in (ids, starts, counts))
+    require(counts > 0, "a split has no categories")
+    inside = np.all((starts >= 0) & (starts + counts <= codes.size)) and counts.sum() <= codes.size
+    require(inside, "a split's categories are out of place")
+    require((codes >= 0) & (codes < CATEGORY_LIMIT), "a split's category does not exist")
+    listed = [codes[start : start + count] for start, count in zip(starts, counts, strict=True)]
     nodes["threshold"][ids] = 0
-    return Tree(nodes, codes)
+    return with_listed_categories(nodes, ids, listed)
+
+
+def with_listed_categories(nodes: np.ndarray, ids: np.ndarray, listed: list[np.ndarray]) -> Tree:
+    """The tree whose splits `ids` each send a list of codes right."""
+    words = np.array([codes.max() // 64 + 1 for codes in listed], np.int64)
+    require(words.sum() <= _MOST_SET_WORDS, "a tree has too many splits on categories with codes this large")
+    sets = np.zeros(words.sum(), np.uint64)
+    for start, codes in zip(np.cumsum(words) - words, listed, strict=True):
+        np.bitwise_or.at(sets, start + codes // 64, np.uint64(1) << (codes % 64).astype(np.uint64))
+    return with_categories(nodes, ids, sets, words)
 
 
 def write_tree(tree: Tree, position: int, indices: np.ndarray, index_count: int) -> dict[str, Any]:
@@ -66,9 +82,10 @@ def write_tree(tree: Tree, position: int, indices: np.ndarray, index_count: int)
     deleted = parents < 0
     features = np.where(deleted, _DELETED_FEATURE, 0)
     features[splits] = indices[nodes["feature"][splits]]
-    is_categorical = ~leaves & (nodes["category_count"] > 0)
+    is_categorical = ~leaves & (nodes["category_words"] > 0)
     ids = np.flatnonzero(is_categorical)
-    counts = nodes["category_count"][ids]
+    listed = [tree.categories_of(node) for node in nodes[ids]]
+    counts = np.array(list(map(len, listed)), np.int64)
     arrays = {name: nodes[field] for field, name in _ARRAYS.items()} | {
         "right_children": np.where(leaves, NO_CHILD, nodes["right"]),
         "default_left": np.where(leaves, deleted, nodes["default_left"]),  # this and the index mark a deleted node
@@ -76,7 +93,7 @@ def write_tree(tree: Tree, position: int, indices: np.ndarray, index_count: int)
         "split_conditions": np.where(leaves, nodes["value"], np.where(is_categorical, 0, nodes["threshold"])),
         "parents": np.maximum(parents, 0),
         "split_type": is_categorical.astype(np.int32),
-        "categories": np.array([code for node in nodes[ids] for code in tree.categories_of(node)], np.int32),
+        "categories": np.array([code for codes in listed for code in codes], np.int32),
         "categories_nodes": ids,
         "categories_segments": np.cumsum(counts) - counts,
         "categories_sizes": counts,

@@ -6,12 +6,12 @@ import numpy as np
 
 from gbcli.config.parameters import Config
 from gbcli.data.schema import Schema
-from gbcli.model.tree import NO_CHILD, Tree
+from gbcli.model.tree import NO_CHILD, Tree, with_categories
 from gbcli.runtime import draws
 from gbcli.trees.columns import Columns
 from gbcli.trees.feature_choice import FeatureChoice, monotone_directions
 from gbcli.trees.gain import NO_FEATURE, split_rules
-from gbcli.trees.nodes import NodeTable, number_nodes, open_nodes, with_categories
+from gbcli.trees.nodes import NodeTable, number_nodes, open_nodes
 from gbcli.trees.pruning import prune
 from gbcli.trees.row_sampling import RowDraw, draw_by_gradient
 from gbcli.trees.row_store import MAX_BATCH, MemoryStore, RowStore, set_words
@@ -30,9 +30,9 @@ class Grower:
         self._eta = float(np.float32(config.eta) / np.float32(config.num_parallel_tree))
         self._monotone = monotone_directions(config, schema)
         self._features = FeatureChoice(config, schema)
-        self._is_categorical = columns.features["categorical"] != 0
-        self._table = NodeTable.empty(set_words(columns))
-        node_bytes = 8 * set_words(columns) + (schema.feature_count if self._features.varies_by_node else 1)
+        self._set_words = set_words(columns)
+        self._table = NodeTable.empty(self._set_words.max(initial=0))
+        node_bytes = self._table.right_sets[0].nbytes + (schema.feature_count if self._features.varies_by_node else 1)
         self._batch_parents = max(8, min(MAX_BATCH, _BATCH_BYTES // node_bytes) // 2)
         self._store: RowStore = MemoryStore(columns, self._rules, self._monotone, self._max_depth, self._max_splits + 1)
         self._last_gain = np.inf  # of the last loss-guided tree's weakest split
@@ -44,8 +44,10 @@ class Grower:
         nodes, ids = number_nodes(self._table, self._count, order, self._rules, self._eta)
         tree = Tree(nodes)
         if self._table.right_sets.size:
-            categorical = order[self._is_categorical[self._table.splits["feature"][order]]]
-            tree = with_categories(nodes, ids[categorical], self._table.right_sets[categorical])
+            words = self._set_words[self._table.splits["feature"][order]]
+            categorical, words = order[words > 0], words[words > 0]
+            sets = self._table.right_sets[categorical]
+            tree = with_categories(nodes, ids[categorical], sets[np.arange(sets.shape[1]) < words[:, None]], words)
         if self._config.tree_method == "exact" and self._config.gamma:
             tree = prune(tree, self._config.gamma, self._max_depth, self._eta)
         if margin is not None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32
 
-from gbcli.model.tree import NO_CHILD, NODE, Tree
+from gbcli.model.tree import NO_CHILD, NODE
 from gbcli.runtime.draws import draw_bits
 from gbcli.runtime.jit import inlined, kernel
 from gbcli.trees.gain import SPLIT, Rules, least_hess, weigh
@@ -114,12 +114,3 @@ def _number_nodes(
         else:
             node.left = node.right = NO_CHILD
             node.value = grown.weight * float32(eta)
-
-
-def with_categories(finished: np.ndarray, split_ids: np.ndarray, right_sets: np.ndarray) -> Tree:
-    """The tree whose nodes `split_ids` are categorical splits, with one row of `right_sets` each."""
-    splits, codes = np.nonzero(np.unpackbits(right_sets.view(np.uint8), axis=1, bitorder="little").view(bool))
-    counts = np.bincount(splits, minlength=split_ids.size)
-    finished["category_count"][split_ids] = counts
-    finished["category_start"][split_ids] = np.cumsum(counts) - counts
-    return Tree(finished, codes.astype(np.int32))

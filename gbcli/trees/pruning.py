@@ -32,7 +32,7 @@ def prune(tree: Tree, gamma: float, max_depth: int, eta: float) -> Tree:
             nodes["left"][node] = nodes["right"][node] = NO_CHILD
             collapsed.append(node)
     nodes["value"][collapsed] = nodes["weight"][collapsed] * np.float32(eta)
-    for name in ("feature", "threshold", "gain", "category_start", "category_count", "default_left"):
+    for name in ("feature", "threshold", "gain", "category_start", "category_words", "default_left"):
         nodes[name][collapsed] = 0
     for node in reversed(collapsed):
         nodes["value"][[left[node], right[node]]] = nodes["value"][node]

@@ -34,9 +34,9 @@ class RowStore(Protocol):
         """Add to each row's margin, sampled or not, the entry of `values` for the node that it ends in."""
 
 
-def set_words(columns: Columns) -> int:
-    """The uint64 words that a set of categories needs."""
-    return -(-int(columns.features["bins"][columns.features["categorical"] != 0].max(initial=0)) // 64)
+def set_words(columns: Columns) -> np.ndarray:
+    """By feature, the uint64 words that a set of its categories needs; 0 for a number."""
+    return -(-columns.features["bins"] // 64) * columns.features["categorical"]
 
 
 def _earns_histogram(columns: Columns, max_depth: int, max_leaves: int) -> np.ndarray:
@@ -66,7 +66,7 @@ class MemoryStore:
     def _make_candidates(self, places: int) -> None:
         self._best = np.zeros((thread_count(), places + 2), SPLIT)  # the padding keeps threads off each other's lines
         self._best["gain"], self._best["feature"] = self._rules.least_gain, NO_FEATURE
-        self._right_sets = np.zeros((*self._best.shape, set_words(self._columns)), np.uint64)
+        self._right_sets = np.zeros((*self._best.shape, set_words(self._columns).max(initial=0)), np.uint64)
 
     def start_tree(self, gradients: np.ndarray, draw: RowDraw, features: np.ndarray) -> Sample:
         sample = start_sample(gradients, draw, self._lists.rows)

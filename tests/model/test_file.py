@@ -83,13 +83,13 @@ def test_damage_cannot_hide_the_optional_tree_weights(model, path):
         ("feature", -1, "feature does not exist"),
         ("default_left", 2, "default direction"),
         ("category_start", 1000, "categories are out of place"),
-        ("category_count", 2**31 - 1, "categories are out of place"),
-        ("category_count", -1, "categories are out of place"),
+        ("category_words", 2**31 - 1, "categories are out of place"),
+        ("category_words", -1, "categories are out of place"),
     ],
 )
 def test_what_a_kernel_would_follow_is_checked(model, path, field, value, problem):
     nodes = model.ensemble.trees[0].nodes
-    nodes[field][np.flatnonzero(nodes["category_count"])[0]] = value
+    nodes[field][np.flatnonzero(nodes["category_words"])[0]] = value
     save_model(model, str(path))
     with pytest.raises(ModelError, match=problem):
         load_model(str(path))
@@ -101,8 +101,8 @@ def test_what_a_kernel_would_follow_is_checked(model, path, field, value, proble
         (lambda forest: forest.outputs.__setitem__(0, 2), "adds to no output"),
         (lambda forest: forest.outputs.pop(), "needs one output"),
         (lambda forest: forest.round_starts.append(9), "rounds do not add up"),
-        (lambda forest: forest.trees[0].categories.fill(4), "category does not exist"),
-        (lambda forest: forest.trees[0].categories.fill(0), "categories are out of order"),
+        (lambda forest: forest.trees[0].categories.fill(1 << 4), "category does not exist"),
+        (lambda forest: forest.trees[0].categories.fill(0), "has no categories"),
     ],
 )
 def test_an_inconsistent_forest_is_refused(model, path, spoil, problem):
