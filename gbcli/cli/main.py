@@ -24,6 +24,7 @@ COMMANDS = (
     "init",
     "info",
     "params",
+    "warmup",
 )
 INTERRUPTED = 130
 
