@@ -1,6 +1,6 @@
 """Feature values for a run of rows. Readers yield these, and the trainer and the predictor consume them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,3 +55,12 @@ class SparseBlock(NamedTuple):
 
 
 Block = DenseBlock | SparseBlock
+
+
+def join_blocks(blocks: list[Any]) -> Block:
+    """One block of the rows of several, which are all dense or all sparse."""
+    if isinstance(blocks[0], DenseBlock):
+        return DenseBlock(np.concatenate([block.values for block in blocks], axis=1))
+    starts, features, values = zip(*blocks, strict=True)
+    lengths = np.concatenate([[0], *map(np.diff, starts)])
+    return SparseBlock(np.cumsum(lengths), np.concatenate(features), np.concatenate(values))

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbcli.data.blocks import Block, DenseBlock
+from gbcli.data.blocks import Block, DenseBlock, join_blocks
 from gbcli.data.schema import Schema
 from gbcli.data.scratch import ScratchFile, Shelved
 from gbcli.data.targets import Targets
 from gbcli.runtime.threads import map_in_order
 
 RESIDENT_BYTES = 4 << 20
+_HELD_BLOCK_BYTES = 16 << 20
 
 
 class _Spilled(NamedTuple):
@@ -31,7 +32,7 @@ class BlockList:
         self._blocks: deque[Block | _Spilled] = deque()
         self._bytes = 0
         self._scratch = ScratchFile()
-        self.is_sparse = False
+        self.is_sparse = self._is_held = False
         for block in blocks:
             self.append(block)
 
@@ -52,6 +53,21 @@ class BlockList:
         while self._blocks:
             yield self._fetch(self._blocks.popleft())
         self._scratch = ScratchFile()
+
+    def hold(self) -> None:
+        """Bring the rows into memory, in few blocks, for a set that is passed over in every round."""
+        if self._is_held:
+            return
+        held: deque[Block | _Spilled] = deque()
+        run: list[Block] = []
+        size = 0
+        for block in self.drain():
+            run.append(block)
+            size += sum(array.nbytes for array in block)
+            if size >= _HELD_BLOCK_BYTES or not self._blocks:
+                held.append(join_blocks(run))
+                run, size = [], 0
+        self._blocks, self._is_held = held, True
 
     def transform(self, function: Callable[[Any], Block]) -> None:
         """Replace each block by `function` of it, which has arrays of the same sizes and types."""

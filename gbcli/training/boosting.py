@@ -46,6 +46,9 @@ class Boosting:
             name: SetScorer(self.metrics, objective, rows.dataset.targets, name) for name, rows in self.watched.items()
         }
         others = [rows for rows in self.watched.values() if rows is not trained]
+        rereads = config.booster == "gblinear" or config.drops_trees or config.tree_method == "approx" or to_update
+        for rows in [*others, trained] if rereads else others:
+            rows.dataset.blocks.hold()
         if isinstance(model.ensemble, Linear):
             from gbcli.boosters.linear import LinearBooster
 
