@@ -1,6 +1,5 @@
 """`gbcli init`."""
 
-import os
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +8,10 @@ import click
 
 from gbcli.cli.arguments import split_words, start_with_config
 from gbcli.cli.terminal import progress_bar
-from gbcli.config.kinds import PATH, show
+from gbcli.config.kinds import show
 from gbcli.config.loading import override
 from gbcli.config.parameters import PARAMETERS, Config
+from gbcli.config.writing import given_values
 from gbcli.runtime.errors import ConfigError
 from gbcli.runtime.files import atomic_write, check_output
 from gbcli.runtime.notices import notice
@@ -58,19 +58,12 @@ def command(words: tuple[str, ...], out: str) -> None:
             top = top._replace(config=override(top.config, label=guess))
         dataset = survey_sources(sources, top.reading(labelled=True)).dataset(None, None)
     with atomic_write(out) as stream:
-        stream.write(_starter(config, dataset, None if out == "-" else Path(out).parent).encode())
+        stream.write(_starter(config, dataset, out).encode())
 
 
-def _starter(config: Config, dataset: "Dataset", folder: Path | None) -> str:
-    """What the user gave, then suggestions for the rest. Paths are made relative to `folder`."""
-
-    def relocated(path: str) -> str:
-        return path if folder is None or path == "-" or Path(path).is_absolute() else os.path.relpath(path, folder)
-
-    schema, data = dataset.schema, [relocated(path) for path in config.data]
-    given = {key: getattr(config, key) for key in PARAMETERS if config.given(key)}
-    given |= {key: relocated(value) for key, value in given.items() if PARAMETERS[key].kind is PATH}
-    given["data"] = data[0] if len(data) == 1 else data
+def _starter(config: Config, dataset: "Dataset", out: str) -> str:
+    """What the user gave, then suggestions for the rest. Standard output is taken to go to the working folder."""
+    schema, given = dataset.schema, given_values(config, "config.toml" if out == "-" else out)
     is_ranking = dataset.targets.group is not None and schema.label_kind in ("number", "binary")
     suggested = {"objective": "rank:ndcg" if is_ranking else _OBJECTIVES[schema.label_kind], "eta": 0.1, "max_depth": 6}
     if dataset.rows >= _ROWS_FOR_A_HOLDOUT and not config.given("watchlist"):

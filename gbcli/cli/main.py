@@ -5,6 +5,7 @@ import importlib
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -17,8 +18,12 @@ from gbcli.runtime.errors import GbcliError
 COMMANDS = (
     "train",
     "predict",
+    "eval",
+    "cv",
+    "tune",
     "dump",
     "importance",
+    "report",
     "export",
     "convert",
     "init",
@@ -38,6 +43,17 @@ class _Commands(click.Group):
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         return importlib.import_module(f"gbcli.cli.{name}").command if name in COMMANDS else None
 
+    def resolve_command(
+        self, context: click.Context, words: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """A file in the place of a command is a config for XGBoost's own command line."""
+        first = words[0]
+        if first.lower().endswith(".toml"):
+            raise click.UsageError(f"name a command first, as in: gbcli train {first}")
+        if first not in COMMANDS and (first.endswith(".conf") or (Path(first).exists() and not Path(first).is_dir())):
+            return "CONF", importlib.import_module("gbcli.cli.old_command").command, words
+        return super().resolve_command(context, words)
+
     def invoke(self, context: click.Context) -> None:
         try:
             super().invoke(context)
@@ -55,6 +71,8 @@ def gbcli() -> None:
     Example:
       gbcli train data=churn.csv label=churned
       gbcli predict model.gbm tomorrow.csv
+
+    A script for XGBoost's former command runs as it is: gbcli mushroom.conf task=pred model_in=0002.model
     """
 
 

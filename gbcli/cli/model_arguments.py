@@ -15,11 +15,18 @@ _RUN_KEYS = ("nthread", "verbosity", "model_out", "test_data", "pred_out")
 model_argument = click.argument("model_word", metavar="MODEL")
 output_option = click.option("-o", "out", metavar="FILE", help="Write here, not to standard output.")
 fmap_option = click.option("--fmap", metavar="FILE", help="An XGBoost feature map that names the features.")
+metric_option = click.option(
+    "--metric", "metrics", multiple=True, metavar="NAME", help="May be repeated. By default, those of the training."
+)
 
 
 class ModelArguments(NamedTuple):
     path: str
     config: Config
+
+    def check_data(self, data: Sequence[str]) -> None:
+        if self.path == "-" and "-" in data:
+            raise ConfigError("the model and the data cannot both come from standard input")
 
     def check_output(self, out: str, inputs: Iterable[str | None] = ()) -> None:
         """Whatever a config names as input is protected too, whether or not this command reads it."""
@@ -29,16 +36,20 @@ class ModelArguments(NamedTuple):
         check_output(out, [self.path, *named, *inputs])
 
 
-def start_with_model(word: str, assignments: Sequence[str] = ()) -> ModelArguments:
+def start_with_model(word: str, assignments: Sequence[str] = (), more_keys: Sequence[str] = ()) -> ModelArguments:
     """MODEL is a model's file, or a `.toml` config that stands for its `model_out`."""
     is_config = word.lower().endswith(".toml")
     config = start_with_config(word if is_config else None, assignments)
     for key in (assignment.partition("=")[0] for assignment in assignments):
         parameter = PARAMETERS.get(CANONICAL_NAMES.get(key.partition(".")[0], ""))
-        if parameter and parameter.group not in DATA_GROUPS and parameter.name not in _RUN_KEYS:
+        if parameter and parameter.group not in DATA_GROUPS and parameter.name not in (*_RUN_KEYS, *more_keys):
             hint = "; name the file without data=" if key == "data" else ""
             raise ConfigError(f"{key} is for training, and has no effect on a saved model{hint}")
     return ModelArguments(config.model_out if is_config else word, config)
+
+
+def start_with_metrics(word: str, assignments: Sequence[str], metrics: Sequence[str]) -> ModelArguments:
+    return start_with_model(word, [*assignments, *(f"eval_metric={name}" for name in metrics)], ["eval_metric"])
 
 
 def write_text(out: str, pieces: Iterable[str]) -> None:

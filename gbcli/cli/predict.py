@@ -68,8 +68,7 @@ def command(model_word: str, words: tuple[str, ...], **given: Any) -> None:
     config = arguments.config
     data = paths or list(config.test_data) or ["-"]
     out = options.out or (None if paths and config.origins.get("pred_out") else config.pred_out) or "-"
-    if arguments.path == "-" and "-" in data:
-        raise ConfigError("the model and the data cannot both come from standard input")
+    arguments.check_data(data)
     files = input_files(data)
     arguments.check_output(out, files)
     model = _with_rounds(load_model(arguments.path), options.rounds)
@@ -131,15 +130,8 @@ def _lines(batches: Iterable["Batch"], model: "Model", output: "Output", may_lag
     at its other end may want its answer before it sends more.
     """
     from gbcli.cli.lines import as_cells, format_lines
-    from gbcli.model.outputs import pieces
-    from gbcli.model.prediction import starting_margin
+    from gbcli.model.outputs import batch_values
 
-    def results() -> Iterator[tuple[Any, list[Any]]]:
-        for whole, *offsets, kept in batches:
-            for rows, block in pieces(whole, max(output.width, model.outputs)):
-                parts = (None if column is None else column[..., rows] for column in offsets)
-                start = starting_margin(model.intercept, block.rows, *parts)
-                yield output.compute(block, start), [column[rows] for column in kept]
-
+    results = batch_values(batches, model, output)
     spellings = as_cells(output.spellings) if output.spellings else None
-    return (map_in_order if may_lag else map)(lambda result: format_lines(*result, spellings=spellings), results())
+    return (map_in_order if may_lag else map)(lambda result: format_lines(*result, spellings=spellings), results)

@@ -21,6 +21,11 @@ def format_score(value: float) -> str:
     return f"{value:.6e}" if 0 < abs(value) <= 5e-7 else f"{value:.6f}"
 
 
+def format_scores(values: tuple[float, ...]) -> str:
+    """A value, or `mean+deviation`."""
+    return "+".join(map(format_score, values))
+
+
 class RoundLog:
     def __init__(self, config: Config, log_format: str) -> None:
         self._period = config.print_every if config.verbosity else 0
@@ -38,7 +43,7 @@ class RoundLog:
             }
             line = json.dumps({"round": number} | fields, ensure_ascii=False)
         else:
-            cells = (f"{name}:{'+'.join(map(format_score, values))}" for name, values in scores.items())
+            cells = (f"{name}:{format_scores(values)}" for name, values in scores.items())
             line = "\t".join((f"[{number}]", *cells))
         try:
             print_result(line)

@@ -39,8 +39,18 @@ def show_error(message: str) -> None:
 
 
 class _NoticeHandler(logging.Handler):
+    """Says each notice once, however many folds or trials give it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        _say("gbcli: ", record.getMessage(), "dim")
+        message = record.getMessage()
+        if message not in self._said:
+            _say("gbcli: ", message, "dim")
+        if record.levelno == logging.INFO:
+            self._said.add(message)
 
 
 def set_verbosity(verbosity: int) -> None:

@@ -85,7 +85,7 @@ def choice(*choices: str) -> Kind:
     return Kind("one of " + ", ".join(choices), convert, choices, is_text=True)
 
 
-def _items(value: Any) -> list[Any]:
+def items(value: Any) -> list[Any]:
     """A list as TOML has it, or as XGBoost's "(1,0,-1)" and the shell's `auc,error` spell it."""
     if isinstance(value, str):
         inner = re.sub(r"^\((.*)\)$|^\[(.*)\]$", r"\1\2", value.strip())
@@ -94,7 +94,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def several(kind: Kind, description: str) -> Kind:
-    return Kind(description, lambda value: tuple(map(kind.convert, _items(value))), kind.choices, kind.is_text)
+    return Kind(description, lambda value: tuple(map(kind.convert, items(value))), kind.choices, kind.is_text)
 
 
 def _flag(value: Any) -> bool:
@@ -141,7 +141,7 @@ def _monotone(value: Any) -> tuple[int, ...] | dict[str, int]:
     direction = integer(-1, 1).convert
     if isinstance(value, Mapping):
         return {name: direction(item) for name, item in value.items()}
-    return tuple(map(direction, _items(value)))
+    return tuple(map(direction, items(value)))
 
 
 def _column_word(value: Any) -> str | int:
@@ -149,7 +149,7 @@ def _column_word(value: Any) -> str | int:
 
 
 def _columns(value: Any) -> tuple[str | int, ...]:
-    return tuple(map(_column_word if isinstance(value, str) else _column, _items(value)))
+    return tuple(map(_column_word if isinstance(value, str) else _column, items(value)))
 
 
 def _column_groups(value: Any) -> tuple[tuple[str | int, ...], ...]:

@@ -1,7 +1,7 @@
 """From a TOML file and `key=value` words to a `Config`."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,7 +38,7 @@ def load_config(path: str | None = None, words: Sequence[str] = ()) -> Config:
     from_words: set[str] = set()
     for name, value, _ in _typed(map(_word_setting, words), repeats_allowed=True):
         if isinstance(value, dict) and value and isinstance(values.get(name), dict):
-            value = values[name] | value
+            value = _merged(values[name], value)
         elif name == "eval_metric" and name in from_words:
             value = values[name] + value
         values[name], origins[name] = value, None
@@ -46,16 +46,33 @@ def load_config(path: str | None = None, words: Sequence[str] = ()) -> Config:
     return _settled(values, origins, path)
 
 
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new
+
+
 def make_config(**values: Any) -> Config:
     """A config from Python values, under the same names and checks as a file's."""
-    typed = {setting.key: setting.value for setting in _typed(Setting(*item, None) for item in values.items())}
-    return _settled(typed, dict.fromkeys(typed), None)
+    return config_of(Setting(*item, None) for item in values.items())
+
+
+def config_of(settings: Iterable[Setting]) -> Config:
+    """Later settings replace earlier ones, and paths are left as they are."""
+    typed = list(_typed(settings, repeats_allowed=True))
+    return _settled({name: value for name, value, _ in typed}, {name: where for name, _, where in typed}, None)
 
 
 def override(config: Config, **values: Any) -> Config:
     """A copy with some typed values changed, and the defaults that depend on them settled again."""
     given = {name: getattr(config, name) for name in config.origins}
     return _settled(given | values, dict.fromkeys(values) | dict(config.origins), config.path)
+
+
+def without(config: Config, keys: Collection[str]) -> Config:
+    """A copy in which `keys` were never set."""
+    origins = {name: where for name, where in config.origins.items() if name not in keys}
+    return _settled({name: getattr(config, name) for name in origins}, origins, config.path)
 
 
 def _settled(values: dict[str, Any], origins: Mapping[str, str | None], path: str | None) -> Config:
@@ -166,8 +183,14 @@ def _word_value(text: str, is_text: bool) -> Any:
 
 
 def _relative_to(folder: Path, name: str, value: Any) -> Any:
+    return map_paths(lambda path: str(folder / Path(path).expanduser()), name, value)
+
+
+def map_paths(change: Callable[[str], str], name: str, value: Any) -> Any:
+    """The typed `value` of the parameter `name`, with `change` applied to each file that it names."""
+
     def resolve(path: str) -> str:
-        return path if path == "-" else str(folder / Path(path).expanduser())
+        return path if path == "-" else change(path)
 
     def resolve_function(text: str) -> str:
         file, _, function = text.rpartition(":")

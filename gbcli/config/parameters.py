@@ -10,7 +10,7 @@ from gbcli.runtime.errors import ConfigError
 
 Column = str | int
 
-RUN, COLUMNS, LABELS, READING = "Run", "Columns", "Labels", "Reading"
+RUN, COLUMNS, LABELS, READING, SEARCH = "Run", "Columns", "Labels", "Reading", "Search"
 TASK, BOOSTER, TREES, DART, LINEAR, RANKING = "Task", "Booster", "Trees", "DART", "Linear", "Ranking"
 
 DATA_GROUPS = (COLUMNS, LABELS, READING)
@@ -74,7 +74,7 @@ class Config:
     maximize: bool | None = _declare(RUN, kinds.FLAG, None,
         "Whether a higher value of the stopping metric is better. By default the metric decides.")
     time_limit: float | None = _declare(RUN, kinds.POSITIVE, None,
-        "Start no new round after this many seconds.")
+        "Start no new round after this many seconds. In `gbcli tune`, start no new trial.")
     print_every: int = _declare(RUN, integer(0), 1,
         "Print metrics every so many rounds, and for the last. 0 prints none.", "verbose_iterations")
     verbosity: int = _declare(RUN, integer(0, 3), 1,
@@ -92,7 +92,7 @@ class Config:
     save_period: int = _declare(RUN, integer(0), 0,
         "Write a checkpoint beside `model_out` every so many rounds, for `--resume`. 0 is off.")
     test_data: tuple[str, ...] = _declare(RUN, kinds.PATHS, (),
-        "What `gbcli predict CONFIG` scores.")
+        "What `gbcli predict`, `eval` and `report` read when they are given a config and no data.")
     pred_out: str | None = _declare(RUN, kinds.PATH, None,
         "Where `gbcli predict CONFIG` writes.")
 
@@ -142,6 +142,16 @@ class Config:
         "1 subtracts one from LibSVM indices.")
     fmap: str | None = _declare(READING, kinds.PATH, None,
         "An XGBoost feature map that names the features in dumps.")
+
+    nfold: int = _declare(SEARCH, integer(2), 5,
+        "The folds of cross-validation. Setting it makes `gbcli tune` cross-validate even if there is a watched set.")
+    oof_out: str | None = _declare(SEARCH, kinds.PATH, None,
+        "Where `gbcli cv` writes each row's prediction from the fold that held it out.")
+    tune: Mapping[str, Any] | None = _declare(SEARCH, kinds.TABLE, None,
+        "What `gbcli tune` tries: lists, as in `tune.max_depth = [4, 6]`, "
+        "and ranges, as in `tune.eta = {low = 0.01, high = 0.3, log = true}`.")
+    trials: int | None = _declare(SEARCH, integer(1), None,
+        "The most settings that `gbcli tune` tries. By default all of a grid, or 30 where there is a range.")
 
     objective: str | None = _declare(TASK, kinds.TEXT, None,
         "The loss, or `file.py:function`. By default it is chosen from the labels.")
@@ -267,8 +277,12 @@ class Config:
 
     def learning_parameters(self) -> dict[str, Any]:
         """What shapes the model, by canonical name. No path, time or thread count is among them."""
-        return {name: getattr(self, name) for name, entry in PARAMETERS.items() if entry.group in LEARNING_GROUPS}
+        return {name: getattr(self, name) for name in keys_of(*LEARNING_GROUPS)}
 
 
 PARAMETERS = {item.name: Parameter(item.name, *item.metadata["declared"]) for item in fields(Config) if item.metadata}
 CANONICAL_NAMES = {name: entry.name for entry in PARAMETERS.values() for name in (entry.name, *entry.aliases)}
+
+
+def keys_of(*groups: str) -> list[str]:
+    return [name for name, parameter in PARAMETERS.items() if parameter.group in groups]

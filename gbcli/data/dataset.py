@@ -92,6 +92,7 @@ class Dataset:
     schema: Schema
     blocks: BlockList
     targets: Targets
+    gaps: np.ndarray | None = None  # for each row that was dropped for want of a label, the kept rows before it
 
     @property
     def rows(self) -> int:

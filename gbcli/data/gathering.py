@@ -25,6 +25,7 @@ class Gathering:
         self._roles = roles
         self.rows = 0
         self.dropped = 0
+        self.gaps: list[np.ndarray] = []  # as `Dataset.gaps`, piece by piece
         self._starts: list[int] = []
         self._lines: list[Lines] = []
         self._pieces: list[Piece] = []  # of the current file
@@ -35,8 +36,10 @@ class Gathering:
         self._pieces.append(piece._replace(features=None))
         self._starts.append(self.rows)
         self._lines.append(piece.lines)
+        if piece.labelled is not None:
+            self.gaps.append(self.rows + np.cumsum(piece.labelled)[~piece.labelled])
+            self.dropped += self.gaps[-1].size
         self.rows += len(piece.lines.numbers)
-        self.dropped += 0 if piece.labelled is None else int(np.count_nonzero(~piece.labelled))
         self._notation = piece.notation if piece.notation.decimal or not self._files else self._notation
 
     def locate(self, row: int | np.integer) -> str:

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from gbcli.config.parameters import Config
 from gbcli.data.cells import SparseFile, Table
 from gbcli.data.columns import NOT_READ, Columns, expectation, listing, matched_layout, training_layout
@@ -88,7 +90,7 @@ class Found:
         schema = replace(
             self.schema, label_kind=labels.kind, classes=labels.classes, weighted=weighted, base_margins=margins
         )
-        return Dataset(schema, self.blocks, targets)
+        return Dataset(schema, self.blocks, targets, np.concatenate(gathering.gaps) if gathering.gaps else None)
 
 
 def _with_decimal_retry(reading: Reading, read: Callable[[Reading], Found]) -> Found:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from gbcli.data.blocks import Block
 from gbcli.model.indices import feature_indices, index_count
 from gbcli.model.linear import add_linear
 from gbcli.model.model import Forest, Linear, Model
-from gbcli.model.prediction import TreeScorer
+from gbcli.model.prediction import TreeScorer, starting_margin
 from gbcli.objectives.links import transform
 from gbcli.runtime.errors import ConfigError, ModelError
 from gbcli.runtime.threads import thread_count
+
+if TYPE_CHECKING:
+    from gbcli.data.streaming import Batch
 
 MAX_VALUES_PER_ROW = 1 << 22
 PIECE_VALUES = 1 << 18  # for each thread
@@ -36,6 +39,15 @@ def pieces(block: Block, values_per_row: int) -> Iterator[tuple[slice, Block]]:
     for first in range(0, block.rows, size):
         end = min(first + size, block.rows)
         yield slice(first, end), block if size >= block.rows else block.take(np.arange(first, end))
+
+
+def batch_values(batches: Iterable["Batch"], model: Model, output: Output) -> Iterator[tuple[np.ndarray, list[Any]]]:
+    """The output for each piece of each batch, with the piece's kept columns."""
+    for whole, *offsets, kept in batches:
+        for rows, block in pieces(whole, max(output.width, model.outputs)):
+            parts = (None if column is None else column[..., rows] for column in offsets)
+            start = starting_margin(model.intercept, block.rows, *parts)
+            yield output.compute(block, start), [column[rows] for column in kept]
 
 
 def margins(model: Model, name: str) -> Output:

@@ -38,7 +38,7 @@ class Explainer:
         return pairs
 
     def _explain(self, block: Block, start: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        values = _columns(block, self.features)
+        values = feature_columns(block, self.features)
         singles = np.zeros((self._outputs, self.features.size + 1, block.rows))
         singles[:, -1] = start + self._expected[:, None]
         if isinstance(self._ensemble, Linear):
@@ -48,7 +48,7 @@ class Explainer:
         return singles
 
 
-def _columns(block: Block, features: np.ndarray) -> np.ndarray:
+def feature_columns(block: Block, features: np.ndarray) -> np.ndarray:
     """float32 (features, rows) for some ascending `features`."""
     if isinstance(block, DenseBlock):
         return block.values[features]

@@ -1,5 +1,6 @@
 """One model being boosted, with the sets that it is scored on."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -69,11 +70,20 @@ class Boosting:
     def step(self) -> list[Score]:
         """Add a round, and score it: sets in watchlist order, and within each the metrics in theirs."""
         self._booster.boost(self.model.ensemble.rounds)
-        return [
+        scores = [
             Score(name, *result)
             for name, scorer in self._scorers.items()
             for result in scorer.score(self.watched[name].margin)
         ]
+        _record(self.model, scores)
+        return scores
+
+
+def _record(model: Model, scores: list[Score]) -> None:
+    """Add the latest round to the history. A score that `model_in` did not follow has NaN for its rounds."""
+    for score in scores:
+        values = model.history.setdefault(score.name, [])
+        values += [math.nan] * (model.ensemble.rounds - 1 - len(values)) + [score.value]
 
 
 def _tree_booster(

@@ -65,9 +65,12 @@ class Checkpoints:
         settings = start.parameters | {key: getattr(config, key) for key in _RUN_KEYS}
         settings |= {
             "watchlist": list(config.watchlist or ()),
-            "model_in": _fingerprint_model(start) if config.model_in else None,
+            "model_in": fingerprint_model(start) if config.model_in else None,
         }
-        self._identity: dict[str, Any] = {"settings": settings, "data": [_fingerprint(dataset) for dataset in datasets]}
+        self._identity: dict[str, Any] = {
+            "settings": settings,
+            "data": [fingerprint_data(dataset) for dataset in datasets],
+        }
 
     def write(self, checkpoint: Checkpoint) -> None:
         best = checkpoint.best
@@ -99,7 +102,7 @@ class Checkpoints:
             raise ConfigError(message, self.path)
 
 
-def _fingerprint_model(model: Model) -> int:
+def fingerprint_model(model: Model) -> int:
     ensemble = model.ensemble
     checksum = 0
     for array in [ensemble.weights] if isinstance(ensemble, Linear) else (tree.nodes for tree in ensemble.trees):
@@ -107,7 +110,7 @@ def _fingerprint_model(model: Model) -> int:
     return checksum
 
 
-def _fingerprint(dataset: Dataset) -> str:
+def fingerprint_data(dataset: Dataset) -> str:
     """A digest that does not depend on how the rows fall into blocks.
 
     Every run pays for it, since any may be interrupted. So dense values enter through the sums of their bits by row

@@ -1,6 +1,6 @@
 """What can be said about a training config before any data is read."""
 
-from gbcli.config.parameters import DART, LINEAR, PARAMETERS, TREES, Config
+from gbcli.config.parameters import DART, LINEAR, PARAMETERS, TREES, Config, keys_of
 from gbcli.metrics.table import check_metric_names
 from gbcli.runtime.notices import notice
 
@@ -28,10 +28,6 @@ def _note_unused(config: Config, keys: list[str], reason: str) -> None:
         notice(f"{reason} has no use for {', '.join(unused)}")
 
 
-def _keys_of(*groups: str) -> list[str]:
-    return [name for name, parameter in PARAMETERS.items() if parameter.group in groups]
-
-
 def _check_linear(config: Config) -> None:
     for key in ("monotone_constraints", "interaction_constraints"):
         if getattr(config, key):
@@ -44,12 +40,12 @@ def _check_linear(config: Config) -> None:
         raise config.error(
             "feature_selector", f"feature_selector={config.feature_selector} needs updater=coord_descent"
         )
-    if unused := [key for key in _keys_of(TREES, DART) if config.given(key)]:
+    if unused := [key for key in keys_of(TREES, DART) if config.given(key)]:
         notice(f"gblinear has no use for {', '.join(unused)}")
 
 
 def _check_trees(config: Config) -> None:
-    if unused := [key for key in _keys_of(LINEAR) if config.given(key)]:
+    if unused := [key for key in keys_of(LINEAR) if config.given(key)]:
         notice(f"{config.booster} has no use for {', '.join(unused)}")
     if config.tree_method == "exact":
         _note_unused(config, ["max_bin", "max_leaves", "grow_policy"], "tree_method=exact")

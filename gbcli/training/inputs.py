@@ -37,8 +37,11 @@ class Inputs(NamedTuple):
 def files_read(config: Config) -> list[str | None]:
     """All that a config names as input, but for `model_in`, which `model_out` may replace."""
     paths = [*config.data, *(path for paths in (config.watchlist or {}).values() for path in paths)]
-    code = [name.rpartition(":")[0] for name in (config.objective or "", *config.eval_metric) if names_function(name)]
-    return [*input_files(paths), *config.test_data, *code, config.path, config.fmap]
+    return [*input_files(paths), *config.test_data, *code_files(config), config.path, config.fmap]
+
+
+def code_files(config: Config) -> list[str]:
+    return [name.rpartition(":")[0] for name in (config.objective or "", *config.eval_metric) if names_function(name)]
 
 
 def read_inputs(config: Config, progress_bar: ProgressBar = no_progress) -> Inputs:
@@ -52,16 +55,16 @@ def read_inputs(config: Config, progress_bar: ProgressBar = no_progress) -> Inpu
     objective = make_objective(config, dataset.schema)
     objective.check(dataset.targets)
 
-    loaded, watchlist = {_identity(config.data): dataset}, {}
+    loaded, watchlist = {file_identity(config.data): dataset}, {}
     for name, paths in ({"train": config.data} if config.watchlist is None else config.watchlist).items():
-        if _identity(paths) not in loaded:
+        if file_identity(paths) not in loaded:
             with progress_bar(f"reading {name}") as progress:
-                loaded[_identity(paths)] = load_labelled_set(
+                loaded[file_identity(paths)] = load_labelled_set(
                     paths, config, dataset.schema, objective.label_rule, progress
                 )
-        watchlist[name] = loaded[_identity(paths)]
+        watchlist[name] = loaded[file_identity(paths)]
     return Inputs(config, objective, dataset, watchlist, earlier)
 
 
-def _identity(paths: tuple[str, ...]) -> tuple[Path, ...]:
+def file_identity(paths: tuple[str, ...]) -> tuple[Path, ...]:
     return tuple(Path(path).resolve() for path in paths)

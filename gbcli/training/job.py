@@ -1,7 +1,6 @@
 """A whole training run: rounds until something ends them, with a holdout, checkpoints and a refit."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from gbcli.training.checkpoints import Best, Checkpoint, Checkpoints, checkpoint
 from gbcli.training.inputs import Inputs, ProgressBar, files_read, no_progress, read_inputs
 from gbcli.training.splits import holdout_rows
 from gbcli.training.starting import continued_model, new_model
-from gbcli.training.stopping import BestRound
+from gbcli.training.stopping import BestRound, deadline
 from gbcli.trees.pruning import describe_tree
 
 
@@ -60,6 +59,10 @@ def starting_model(inputs: Inputs, training: Dataset) -> tuple[Model, Forest | N
             "num_round", f"num_round is {config.num_round}, and model_in has {model.ensemble.rounds} to update"
         )
     return replace(model, ensemble=Forest(), history={}), model.ensemble
+
+
+def rounds_to_add(config: Config, to_update: Forest | None) -> int:
+    return min(config.num_round, to_update.rounds) if to_update else config.num_round
 
 
 def with_holdout(inputs: Inputs) -> tuple[Dataset, dict[str, Dataset]]:
@@ -107,7 +110,7 @@ class Job:
             stop_on = None
             if config.early_stopping_rounds:
                 stop_on = stopping_set(config, training, watchlist, "early_stopping_rounds")
-            rounds = first_round + min(config.num_round, to_update.rounds if to_update else config.num_round)
+            rounds = first_round + rounds_to_add(config, to_update)
             model = self._boost(
                 resumed or Checkpoint(start, None, None), training, watchlist, to_update, rounds, stop_on
             )
@@ -135,7 +138,7 @@ class Job:
         rows = TrainingRows(training, single_use=True)
         boosting = Boosting(config, model, self._inputs.objective, rows, watchlist, to_update)
         tracker = self._tracker(boosting, stop_on, best)
-        deadline = math.inf if self._refit_rounds or not config.time_limit else time.monotonic() + config.time_limit
+        time_is_up = deadline(None if self._refit_rounds else config.time_limit)
         first_round = model.ensemble.rounds
         is_last = first_round == rounds or bool(tracker and tracker.is_exhausted(first_round))
         # An interrupt can come in the middle of a round, so the checkpoint is made from the last whole one.
@@ -145,14 +148,11 @@ class Job:
                 while not is_last:
                     scores = boosting.step()
                     done = model.ensemble.rounds
-                    _record(model, scores)
                     latest = Best.of(model.ensemble, math.nan)
                     if tracker and tracker.improves(done, [s.value for s in scores if s.set_name == stop_on][-1]):
                         best = latest._replace(value=tracker.value)
                     whole = latest, best
-                    is_last = (
-                        done == rounds or time.monotonic() > deadline or bool(tracker and tracker.is_exhausted(done))
-                    )
+                    is_last = done == rounds or time_is_up() or bool(tracker and tracker.is_exhausted(done))
                     if config.save_period and done % config.save_period == 0:
                         self._checkpoints.write(Checkpoint(model, best, self._refit_rounds))
                     if config.verbosity > 1:
@@ -184,13 +184,6 @@ class Job:
         change = "risen" if tracker.maximize else "fallen"
         notice(f"stopping once {stop_on}-{boosting.metrics[-1].name} has not {change} for {tracker.patience} rounds")
         return tracker
-
-
-def _record(model: Model, scores: list[Score]) -> None:
-    """Add the latest round to the history. A score that `model_in` did not follow has NaN for its rounds."""
-    for score in scores:
-        values = model.history.setdefault(score.name, [])
-        values += [math.nan] * (model.ensemble.rounds - 1 - len(values)) + [score.value]
 
 
 def _describe_round(model: Model) -> None:

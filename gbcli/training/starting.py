@@ -32,7 +32,8 @@ def with_task_of(model: Model, config: Config) -> Config:
         for name, value in model.parameters.items()
         if name in PARAMETERS and PARAMETERS[name].group in (TASK, RANKING) and name not in _NOT_INHERITED
     }
-    inherited["objective"] = model.objective
+    # Training never stores the path of a function, and a file that has one must not get it run.
+    inherited["objective"] = "custom" if names_function(model.objective) else model.objective
     if isinstance(model.ensemble, Linear):
         inherited["booster"] = "gblinear"
     wanted = {

@@ -1,10 +1,18 @@
-"""Early stopping."""
+"""Early stopping, and the time limit."""
 
 import math
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gbcli.config.parameters import Config
 from gbcli.metrics.metric import Metric
+
+
+def deadline(seconds: float | None) -> Callable[[], bool]:
+    """A function that tells whether so many seconds have passed since now."""
+    end = time.monotonic() + (seconds or math.inf)
+    return lambda: time.monotonic() > end
 
 
 @dataclass

@@ -1,0 +1,147 @@
+"""`gbcli CONF [key=value ...]`: the three tasks of XGBoost's former command, with its file names and layouts."""
+
+import dataclasses
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gbcli.cli.model_arguments import write_text
+from gbcli.cli.terminal import set_verbosity
+from gbcli.config.loading import override
+from gbcli.config.old_command import Script, read_script, split_uri
+from gbcli.runtime.errors import ConfigError
+from gbcli.runtime.files import check_output
+from gbcli.runtime.threads import use_threads
+
+if TYPE_CHECKING:
+    from gbcli.model.model import Model
+
+
+@click.command("CONF")
+@click.argument("path", metavar="")
+@click.argument("words", nargs=-1, metavar="[key=value ...]")
+def command(path: str, words: tuple[str, ...]) -> None:
+    """Run a config that was written for the command line of XGBoost 1.7 or earlier.
+
+    \b
+    Example:
+      gbcli mushroom.conf num_round=2
+      gbcli mushroom.conf task=pred model_in=0002.model
+    """
+    try:
+        script = read_script(path, words)
+        set_verbosity(script.config.verbosity)
+        use_threads(script.config.nthread)
+        uris = filter(None, (script.own["data"], script.own["test:data"], *script.watchlist.values()))
+
+        from gbcli.data.sources import side_files
+
+        data = [split_uri(uri)[0] for uri in uris]
+        inputs = [path, script.own["fmap"], *data, *(side for file in data for side in side_files(file))]
+        {"train": _train, "pred": _predict, "dump": _dump}[script.own["task"]](script, inputs)
+    except ConfigError as error:
+        error.exit_status = 1  # the old command had one status for every failure
+        raise
+
+
+def _log(line: str) -> None:
+    print(time.strftime("[%H:%M:%S]"), line, file=sys.stderr)
+
+
+def _model_files(script: Script) -> list[tuple[int, str]]:
+    """The files to save, each with the rounds that are done by then."""
+    rounds, period, model_out = (script.own[key] for key in ("num_round", "save_period", "model_out"))
+    numbered = {*(range(period, rounds + 1, period) if period else ()), *(() if model_out else (rounds,))}
+    files = [(done, str(Path(script.own["model_dir"], f"{done:04d}.model"))) for done in sorted(numbered)]
+    return files if model_out in (None, "NONE") else [*files, (rounds, model_out)]
+
+
+def _save(model: "Model", path: str) -> None:
+    from gbcli.model.file import save_model
+    from gbcli.model.xgboost_export import xgboost_json
+
+    if path.lower().endswith(".json"):
+        write_text(path, [xgboost_json(model), "\n"])
+    else:
+        save_model(model, path)
+
+
+def _train(script: Script, inputs_read: list[str | None]) -> None:
+    from gbcli.boosters.tree_source import TrainingRows
+    from gbcli.data.loading import load_labelled_set
+    from gbcli.objectives.table import make_objective
+    from gbcli.training.boosting import Boosting
+    from gbcli.training.inputs import read_inputs
+    from gbcli.training.job import rounds_to_add, starting_model
+
+    files = _model_files(script)
+    for _, path in files:
+        check_output(path, inputs_read)
+    readings = {name: script.reading(uri) for name, uri in script.watchlist.items()}
+    inputs = read_inputs(script.reading(script.require("data")))
+    dataset = inputs.dataset
+    config = override(inputs.config, **script.old_defaults(inputs.objective.name, dataset.rows))
+    objective = make_objective(config, dataset.schema)
+    watchlist = {
+        name: dataset
+        if script.watchlist[name] == script.own["data"]
+        else load_labelled_set(reading.data, reading, dataset.schema, objective.label_rule)
+        for name, reading in readings.items()
+    } | ({"train": dataset} if script.own["eval_train"] else {})
+    model, to_update = starting_model(inputs._replace(config=config, objective=objective), dataset)
+    boosting = Boosting(config, model, objective, TrainingRows(dataset, single_use=True), watchlist, to_update)
+    for number in range(rounds_to_add(config, to_update)):
+        _log("\t".join([f"[{number}]", *(f"{score.name}:{score.value:.17f}" for score in boosting.step())]))
+        while files and files[0][0] == number + 1:
+            _save(model, files.pop(0)[1])
+
+
+def _chosen_rounds(script: Script, model: "Model") -> "Model":
+    from gbcli.model.model import Linear
+
+    first, end, trees = (script.own[key] for key in ("iteration_begin", "iteration_end", "ntree_limit"))
+    forest = model.ensemble
+    if not (first or end or trees):
+        return model
+    if isinstance(forest, Linear):
+        raise ConfigError("a linear model keeps only its last weights, so it cannot predict from some of its rounds")
+    if trees:  # it counts the trees of one output
+        end = min(forest.rounds, trees * model.outputs * forest.rounds // max(1, len(forest.trees)))
+    if not first < (end := end or forest.rounds) <= forest.rounds:
+        raise ConfigError(f"the model has rounds 0 to {forest.rounds}, not {first} to {end}")
+    return dataclasses.replace(model, ensemble=forest.slice_rounds(first, end))
+
+
+def _predict(script: Script, inputs_read: list[str | None]) -> None:
+    from gbcli.data.streaming import stream_rows
+    from gbcli.model import outputs
+    from gbcli.model.file import load_model
+
+    name = script.own["name_pred"]
+    out, config = "-" if name == "stdout" else name, script.reading(script.require("test:data"))
+    check_output(out, [*inputs_read, script.require("model_in")])
+    model = _chosen_rounds(script, load_model(script.own["model_in"]))
+    output = (outputs.margins if script.own["pred_margin"] else outputs.values)(model, "")
+    if config.verbosity:
+        _log(f"Writing prediction to {name}")
+    batches = stream_rows(config.data, config, model.schema)
+    pieces = (values for values, _ in outputs.batch_values(batches, model, output))
+    write_text(out, ("%.9g\n" * values.size % tuple(values.T.ravel().tolist()) for values in pieces))
+
+
+def _dump(script: Script, inputs_read: list[str | None]) -> None:
+    from gbcli.model.dump import dump_model
+    from gbcli.model.feature_map import describe_features
+    from gbcli.model.file import load_model
+
+    own = script.own
+    out = "-" if own["name_dump"] == "stdout" else own["name_dump"]
+    check_output(out, [*inputs_read, script.require("model_in")])
+    model = load_model(own["model_in"])
+    features = describe_features(model, own["fmap"])
+    if own["dump_format"] == "json" and not own["fmap"] and not model.schema.names:
+        features = {at: feature._replace(name=feature.name.removeprefix("f")) for at, feature in features.items()}
+    write_text(out, dump_model(model, features, own["dump_format"], own["dump_stats"]))

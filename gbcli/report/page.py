@@ -1,0 +1,91 @@
+"""The whole page: one file, with no scripts and nothing to fetch."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from matplotlib.ticker import MaxNLocator
+
+from gbcli.config.kinds import show
+from gbcli.config.parameters import PARAMETERS
+from gbcli.data.dataset import Dataset
+from gbcli.metrics.table import METRICS
+from gbcli.model.model import Forest, Model
+from gbcli.report.features import feature_charts
+from gbcli.report.fit import fit_charts
+from gbcli.report.markup import chart, chart_style, facts, label, new_axes, section, text
+from gbcli.training.evaluation import Evaluation
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<style>
+body { font: 15px/1.45 system-ui, sans-serif; color: #1d232a; background: #f4f5f7; margin: 0; }
+main { max-width: 1120px; margin: auto; padding: 12px 20px 40px; }
+h1, h3, p, .facts { overflow-wrap: anywhere; }
+h2 { margin: 28px 0 10px; font-size: 19px; }
+h3 { margin: 0; font-size: 16px; }
+p { margin: 2px 0 10px; color: #59626c; font-size: 13px; }
+.panels { display: grid; gap: 16px; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)); }
+figure { margin: 0; padding: 16px; background: white; border: 1px solid #dfe2e6; border-radius: 6px;
+  overflow-x: auto; break-inside: avoid; }
+svg { width: 100%; height: auto; }
+table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
+th { font-weight: normal; color: #59626c; }
+.facts th, .facts td { padding: 4px 0; border-top: 1px solid #eceef0; text-align: left; vertical-align: top; }
+.facts th { width: 50%; }
+.matrix th, .matrix td { padding: 8px 4px; text-align: center; font-size: 13px; border: 2px solid white; }
+</style>
+"""
+# A curve is named SET-METRIC, and either part may have hyphens of its own.
+_CURVE = re.compile(rf"(.+?)-((?:{'|'.join(map(re.escape, METRICS))})(?:@.*)?|[^-]*)")
+
+
+def make_page(
+    title: str, model: Model, names: list[str], evaluation: Evaluation | None, scores: Mapping[str, str], source: str
+) -> str:
+    """`names` are the used features', and `scores` the metrics of `evaluation` on the data called `source`."""
+    dataset = evaluation.dataset if evaluation else None
+    with chart_style():
+        sections = (
+            section("Summary", _summary(model, dataset, scores, source)),
+            section("Learning curves", _learning_curves(model)),
+            section("Features", feature_charts(model, names, dataset)),
+            section("Fit", fit_charts(model, evaluation.dataset.targets, evaluation.margin) if evaluation else ()),
+        )
+    return f"{_HEAD}<title>{text(title)}</title>\n<main>\n<h1>{text(title)}</h1>\n{''.join(sections)}</main>\n</html>\n"
+
+
+def _summary(model: Model, dataset: Dataset | None, scores: Mapping[str, str], source: str) -> Iterator[str]:
+    schema, ensemble = model.schema, model.ensemble
+    rows = {
+        "objective": model.objective,
+        "label": schema.label_name,
+        "positive class": schema.classes[-1] if schema.label_kind == "binary" and schema.classes else None,
+        "rounds": f"{ensemble.rounds:,}",
+        "trees": f"{len(ensemble.trees):,}" if isinstance(ensemble, Forest) else None,
+        "features used": f"{ensemble.used_features().size:,} of {schema.feature_count:,}",
+    }
+    rows |= {
+        name: value if isinstance(value, str) else show(value)
+        for name, value in model.parameters.items()
+        if name in PARAMETERS and name not in rows and show(value) != show(PARAMETERS[name].default)
+    }
+    yield facts("Model", "With the parameters that differ from the defaults.", ((k, v) for k, v in rows.items() if v))
+    if dataset:
+        yield facts("Metrics", f"On the {dataset.rows:,} rows of {source}.", scores.items())
+
+
+def _learning_curves(model: Model) -> Iterator[str]:
+    by_metric: dict[str, dict[str, list[float]]] = {}
+    for name, values in model.history.items():
+        found = _CURVE.fullmatch(name)
+        set_name, metric = found.groups() if found else (name, name)
+        by_metric.setdefault(metric, {})[set_name] = values
+    for metric, curves in by_metric.items():
+        axes = new_axes("round", label(metric), height=3)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        lines = [axes.plot(values, marker="." * (len(values) < 30))[0] for values in curves.values()]
+        axes.legend(lines, list(map(label, curves)), loc="best")
+        yield chart(metric, "On each set that was watched in training.", axes)
