@@ -2,6 +2,7 @@
 
 python -m benchmarks.peer NAME train FOLDER MODEL ROUNDS PARAMETERS    prints the seconds of the fit
 python -m benchmarks.peer NAME score FOLDER MODEL PREDICTIONS.npy
+python -m benchmarks.peer xgboost cv FOLDER FOLDS ROUNDS PARAMETERS    prints the last round's mean test score
 """
 
 import importlib
@@ -93,6 +94,17 @@ def train(name: str, folder: Path, model: str, rounds: int, parameters: dict) ->
     return seconds
 
 
+def cross_validate(folder: Path, folds: int, rounds: int, parameters: dict) -> float:
+    """The folds are not stratified, which would need scikit-learn and its slow import."""
+    import xgboost
+
+    about = json.loads((folder / "about.json").read_text())
+    is_table = about["format"] == "csv"
+    matrix = xgboost.DMatrix(*load_table(folder / "train", about)) if is_table else load_libsvm(folder / "train")
+    history = xgboost.cv(parameters, matrix, rounds, nfold=folds, as_pandas=False)
+    return next(values[-1] for name, values in history.items() if name.startswith("test") and name.endswith("mean"))
+
+
 def score(name: str, folder: Path, model: str) -> np.ndarray:
     about = json.loads((folder / "about.json").read_text())
     library = importlib.import_module(name.partition("-")[0])
@@ -109,5 +121,7 @@ if __name__ == "__main__":
     peer, action, data, model_path, *rest = sys.argv[1:]
     if action == "train":
         print(train(peer, Path(data), model_path, int(rest[0]), json.loads(rest[1])))
+    elif action == "cv":
+        print(cross_validate(Path(data), int(model_path), int(rest[0]), json.loads(rest[1])))
     else:
         np.save(rest[0], score(peer, Path(data), model_path))
