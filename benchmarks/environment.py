@@ -10,6 +10,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[1]
 FOLDER = Path(os.environ.get("GBCLI_BENCHMARK_DIR") or ROOT / "build" / "benchmarks")
 GBCLI = [sys.executable, "-m", "gbcli"]
+_NOT_PASSED_ON = ("PYTHONDONTWRITEBYTECODE", "GOMP_SPINCOUNT")  # importing gbcli sets the second, for itself alone
 
 
 class Run(NamedTuple):
@@ -48,7 +49,7 @@ def run(command: list, threads: int, limit: float = 0) -> Run:
 
     After `limit` seconds, if one is given, the process is killed and TimeoutError is raised.
     """
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environment = {name: value for name, value in os.environ.items() if name not in _NOT_PASSED_ON}
     environment |= dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"), str(threads))
     with tempfile.NamedTemporaryFile("r") as report:
         words = [sys.executable, "-S", "-c", _MEASURE, report.name, str(limit), *map(str, command)]

@@ -5,8 +5,8 @@ import numpy as np
 
 def logistic(margin, data):
     probability = 1 / (1 + np.exp(-margin))
-    return probability - data.label, probability * (1 - probability)
+    return (probability - data.label) * data.weight, probability * (1 - probability) * data.weight
 
 
 def brier_score(prediction, data):
-    return float(np.mean((prediction - data.label) ** 2))
+    return np.average((prediction - data.label) ** 2, weights=data.weight)

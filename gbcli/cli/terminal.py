@@ -4,6 +4,7 @@ import functools
 import logging
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ def _say(prefix: str, message: str, style: str) -> None:
     if sys.stderr.isatty():
         from rich.text import Text
 
+        _lines.flush()
         _console().print(Text.assemble((prefix, style), message))
     else:
         print(prefix + message, file=sys.stderr)
@@ -59,15 +61,34 @@ def set_verbosity(verbosity: int) -> None:
     LOGGER.setLevel({0: logging.ERROR, 1: logging.INFO}.get(verbosity, logging.DEBUG))
 
 
+class _LinesAboveBar:
+    """Drawing the bar again under each line would take longer than a round on small data, so lines go in bursts."""
+
+    def __init__(self) -> None:
+        self.bars = 0
+        self._waiting: list[str] = []
+        self._printed_at = 0.0
+
+    def add(self, line: str) -> None:
+        self._waiting.append(line)
+        if time.monotonic() - self._printed_at > 0.05:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._waiting:
+            lines, self._waiting, self._printed_at = self._waiting, [], time.monotonic()
+            _console().print("\n".join(lines))
+
+
+_lines = _LinesAboveBar()
+
+
 def print_result(line: str) -> None:
     """A line on standard output that does not run into a progress bar on the same terminal."""
-    if _bars and sys.stdout.isatty():
-        _console().print(line)
+    if _lines.bars and sys.stdout.isatty():
+        _lines.add(line)
     else:
         print(line, flush=True)
-
-
-_bars: list[str] = []
 
 
 @contextmanager
@@ -87,8 +108,9 @@ def progress_bar(description: str) -> Iterator[Progress]:
     )
     with progress.Progress(*columns, console=_console(), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=None)
-        _bars.append(description)
+        _lines.bars += 1
         try:
             yield lambda done, total: bar.update(task, completed=done, total=total)
         finally:
-            _bars.pop()
+            _lines.bars -= 1
+            _lines.flush()

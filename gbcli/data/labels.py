@@ -115,6 +115,8 @@ class LabelColumn:
                     self.numbers % 1 != 0, "is not a whole number. If it is a class, list the label in `categorical`."
                 )
             kind, classes = "classes", self._counted_classes(values, config)
+            if self.numbers is None:  # a misspelt label would be a class of its own
+                notice(f"the {len(classes)} classes are {listing(classes, 10)}")
         return Labels(self._codes(words, classes, self._notation), kind, classes)
 
     def _codes(self, words: Words, classes: Sequence[str], spelled_in: Notation) -> np.ndarray:

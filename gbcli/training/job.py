@@ -32,8 +32,8 @@ class Observer:
 def train_to_file(config: Config, observer: Observer, resume: bool = False) -> None:
     inputs_read = files_read(config)
     check_output(config.model_out, inputs_read)
-    if config.save_period:
-        check_output(checkpoint_path(config), inputs_read)
+    if config.save_period or Path(checkpoint_path(config)).exists():
+        check_output(checkpoint_path(config), [*inputs_read, config.model_in])
     with timed("reading"):
         job = Job(read_inputs(config, observer.progress_bar), observer)
     model = job.run(resume)

@@ -94,6 +94,7 @@ def test_a_killed_process_resumes_to_the_same_bytes(gbcli, program, tables, sent
 
 def test_resume_refuses_changed_parameters_or_data(gbcli, tables):
     gbcli("train", *tables, "num_round=4", "save_period=2")
+    assert "inputs" in gbcli("train", *tables, "model_in=model.checkpoint.gbm", status=2).err
     assert "eta changed" in gbcli("train", *tables, "eta=0.1", "--resume", status=2).err
     lines = Path("train.csv").read_text().splitlines()
     lines[300] = "0.123" + lines[300][lines[300].index(",") :]
