@@ -69,7 +69,7 @@ def _shap_summary(model: Model, names: list[str], dataset: Dataset) -> str:
         axes.scatter(effect, place + _swarm(effect), s=7, c=palette(shade), linewidths=0, rasterized=True)
     bar = axes.figure.colorbar(colours, ax=axes, ticks=[0, 1], aspect=40, label="feature value")
     bar.set_ticklabels(["low", "high"])
-    caption = "What a feature adds to each row's margin. Grey is a category or a missing value."
+    caption = "What a feature adds to each row's margin. Grey is a category or a gap."
     return chart("SHAP summary", caption + note, axes)
 
 
@@ -81,6 +81,7 @@ def _sizes_by_output(model: Model, names: list[str], sizes: np.ndarray, note: st
         stacked = zip(sizes, sizes.cumsum(axis=0) - sizes, strict=True)
         bars = [axes.barh(range(len(names)), size, left=left, height=0.65) for size, left in stacked]
         axes.legend(bars, list(map(label, model.output_names())), loc="lower right")
+    axes.set_xlim(0, 1.05 * sizes.sum(axis=0).max() or 1)
     return chart("SHAP summary", "How far a feature moves the margins, summed over the outputs." + note, axes)
 
 

@@ -65,8 +65,9 @@ def roc_points(truth: np.ndarray, score: np.ndarray, weight: np.ndarray) -> np.n
 
 def _roc(truth: np.ndarray, score: np.ndarray, weight: np.ndarray) -> str:
     axes = _unit_square("false positive rate", "true positive rate")
-    axes.plot(*roc_points(truth, score, weight), color=BLUE)
-    return chart("ROC curve", "The trade at every threshold. The diagonal is chance.", axes)
+    false, true = roc_points(truth, score, weight)
+    axes.plot(false, true, color=BLUE)
+    return chart("ROC curve", f"The area under it is {np.trapezoid(true, false):.3f}. The diagonal is chance.", axes)
 
 
 def calibration_points(truth: np.ndarray, chance: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -35,7 +35,9 @@ table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nu
 th { font-weight: normal; color: #59626c; }
 .facts th, .facts td { padding: 4px 0; border-top: 1px solid #eceef0; text-align: left; vertical-align: top; }
 .facts th { width: 50%; }
-.matrix th, .matrix td { padding: 8px 4px; text-align: center; font-size: 13px; border: 2px solid white; }
+.matrix { table-layout: fixed; overflow-wrap: anywhere; }
+.matrix td:first-child { width: 22%; }
+.matrix th, .matrix td { padding: 8px 0; text-align: center; font-size: 12px; border: 2px solid white; }
 </style>
 """
 # A curve is named SET-METRIC, and either part may have hyphens of its own.
@@ -85,7 +87,7 @@ def _learning_curves(model: Model) -> Iterator[str]:
         by_metric.setdefault(metric, {})[set_name] = values
     for metric, curves in by_metric.items():
         axes = new_axes("round", label(metric), height=3)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         lines = [axes.plot(values, marker="." * (len(values) < 30))[0] for values in curves.values()]
         axes.legend(lines, list(map(label, curves)), loc="best")
         yield chart(metric, "On each set that was watched in training.", axes)
