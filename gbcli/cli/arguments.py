@@ -19,8 +19,11 @@ def split_words(words: Sequence[str], most_paths: int | None = None) -> tuple[li
 
 
 def start_with_config(path: str | None, assignments: Sequence[str]) -> Config:
-    """Load the config, and apply its verbosity and thread count to this process."""
     config = load_config(path, assignments)
+    apply_to_process(config)
+    return config
+
+
+def apply_to_process(config: Config) -> None:
     set_verbosity(config.verbosity)
     use_threads(config.nthread)
-    return config

@@ -23,10 +23,10 @@ _VALUES_AT_ONCE = 1 << 20
 @click.argument("words", nargs=-1, metavar="[CONFIG] [KEY=VALUE]...")
 @log_format_option
 def command(words: tuple[str, ...], log_format: str) -> None:
-    """Cross-validate, printing each round's mean and standard deviation over the folds.
+    """Cross-validate, printing metrics round by round.
 
-    Settings are those of `gbcli train`, with nfold for the number of folds, and oof_out for a file of each row's
-    prediction from the fold that held it out. No model is saved.
+    Each is a mean and a standard deviation over the folds. Settings are those of `gbcli train`, with nfold for the
+    number of folds, and oof_out for a file of each row's prediction from the fold that held it out. No model is saved.
 
     \b
     Example:

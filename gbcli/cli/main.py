@@ -72,7 +72,9 @@ def gbcli() -> None:
       gbcli train data=churn.csv label=churned
       gbcli predict model.gbm tomorrow.csv
 
-    A script for XGBoost's former command runs as it is: gbcli mushroom.conf task=pred model_in=0002.model
+    \b
+    A script for XGBoost's former command runs as it is:
+      gbcli mushroom.conf task=pred model_in=0002.model
     """
 
 

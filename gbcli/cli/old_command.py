@@ -8,22 +8,20 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gbcli.cli.arguments import apply_to_process
 from gbcli.cli.model_arguments import write_text
-from gbcli.cli.terminal import set_verbosity
 from gbcli.config.loading import override
 from gbcli.config.old_command import Script, read_script, split_uri
 from gbcli.runtime.errors import ConfigError
 from gbcli.runtime.files import check_output
-from gbcli.runtime.threads import use_threads
 
 if TYPE_CHECKING:
     from gbcli.model.model import Model
 
 
-@click.command("CONF")
-@click.argument("path", metavar="")
+@click.command("CONF", options_metavar="")
 @click.argument("words", nargs=-1, metavar="[key=value ...]")
-def command(path: str, words: tuple[str, ...]) -> None:
+def command(words: tuple[str, ...]) -> None:
     """Run a config that was written for the command line of XGBoost 1.7 or earlier.
 
     \b
@@ -31,10 +29,10 @@ def command(path: str, words: tuple[str, ...]) -> None:
       gbcli mushroom.conf num_round=2
       gbcli mushroom.conf task=pred model_in=0002.model
     """
+    path = words[0]
     try:
-        script = read_script(path, words)
-        set_verbosity(script.config.verbosity)
-        use_threads(script.config.nthread)
+        script = read_script(path, words[1:])
+        apply_to_process(script.config)
         uris = filter(None, (script.own["data"], script.own["test:data"], *script.watchlist.values()))
 
         from gbcli.data.sources import side_files
@@ -72,6 +70,8 @@ def _save(model: "Model", path: str) -> None:
 def _train(script: Script, inputs_read: list[str | None]) -> None:
     from gbcli.boosters.tree_source import TrainingRows
     from gbcli.data.loading import load_labelled_set
+    from gbcli.metrics.ranking import FormerMeanAveragePrecision, MeanAveragePrecision
+    from gbcli.metrics.table import make_metrics
     from gbcli.objectives.table import make_objective
     from gbcli.training.boosting import Boosting
     from gbcli.training.inputs import read_inputs
@@ -92,7 +92,13 @@ def _train(script: Script, inputs_read: list[str | None]) -> None:
         for name, reading in readings.items()
     } | ({"train": dataset} if script.own["eval_train"] else {})
     model, to_update = starting_model(inputs._replace(config=config, objective=objective), dataset)
-    boosting = Boosting(config, model, objective, TrainingRows(dataset, single_use=True), watchlist, to_update)
+    metrics = [
+        FormerMeanAveragePrecision(metric.name, metric.argument, objective)
+        if isinstance(metric, MeanAveragePrecision)
+        else metric
+        for metric in make_metrics(config, objective)
+    ]
+    boosting = Boosting(config, model, objective, TrainingRows(dataset, single_use=True), watchlist, to_update, metrics)
     for number in range(rounds_to_add(config, to_update)):
         _log("\t".join([f"[{number}]", *(f"{score.name}:{score.value:.17f}" for score in boosting.step())]))
         while files and files[0][0] == number + 1:
@@ -141,7 +147,7 @@ def _dump(script: Script, inputs_read: list[str | None]) -> None:
     out = "-" if own["name_dump"] == "stdout" else own["name_dump"]
     check_output(out, [*inputs_read, script.require("model_in")])
     model = load_model(own["model_in"])
-    features = describe_features(model, own["fmap"])
+    features = describe_features(model, own["fmap"], any_length=True)
     if own["dump_format"] == "json" and not own["fmap"] and not model.schema.names:
         features = {at: feature._replace(name=feature.name.removeprefix("f")) for at, feature in features.items()}
     write_text(out, dump_model(model, features, own["dump_format"], own["dump_stats"]))

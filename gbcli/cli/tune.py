@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     "-o", "out", metavar="BEST.toml", help="Where the best config goes.  [default: CONFIG's name, .best.toml]"
 )
 def command(words: tuple[str, ...], out: str | None) -> None:
-    """Search for the best settings, and write them as a config for `gbcli train`.
+    """Search for the best settings, and write them as a config.
 
     The tune table lists the values or ranges to try. Trials are scored on the holdout or the last watched set if there
     is one, and by cross-validation if there is none or nfold is set. After an interruption, the same command goes on.

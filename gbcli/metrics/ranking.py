@@ -20,7 +20,7 @@ class _ListMetric(Metric):
 
     maximize = True
     takes = Argument("a cut-off of 1 or more", lambda cutoff: cutoff >= 1 and cutoff.is_integer())
-    labels = ZERO_OR_ONE
+    labels: Labels | None = ZERO_OR_ONE
 
     def prepare(self, scored: ScoredSet) -> Score:
         lists = Lists(scored.targets.groups or self._one_group(scored))
@@ -92,3 +92,13 @@ class MeanAveragePrecision(_ListMetric):
             return sums
 
         return achieved, np.minimum(lists.totals(label), cutoff)
+
+
+class FormerMeanAveragePrecision(MeanAveragePrecision):
+    """As XGBoost 1.7 had it: any grade but 0 is relevant, and the cut-off does not limit the divisor."""
+
+    labels = None
+
+    def _list_scores(self, lists: Lists, label: np.ndarray, cutoff: int) -> ListScores:
+        relevant = (label != 0).astype(np.float32)
+        return super()._list_scores(lists, relevant, cutoff)[0], lists.totals(relevant)

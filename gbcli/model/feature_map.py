@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gbcli.model.indices import index_count
 from gbcli.model.model import Forest, Model
 from gbcli.runtime.errors import DataError
+from gbcli.runtime.notices import notice
 
 KINDS = ("q", "float", "int", "i", "c")  # a quantity (twice), a whole number, an indicator, a category
 
@@ -15,8 +16,11 @@ class Feature(NamedTuple):
     kind: str = "q"
 
 
-def describe_features(model: Model, map_path: str | None = None) -> dict[int, Feature]:
-    """An entry for each feature that the model uses, by its position in the schema."""
+def describe_features(model: Model, map_path: str | None = None, any_length: bool = False) -> dict[int, Feature]:
+    """An entry for each feature that the model uses, by its position in the schema.
+
+    With `any_length`, a map of the wrong length gets only a notice, as long as it reaches all of those features.
+    """
     schema, used = model.schema, model.ensemble.used_features().tolist()
     if map_path is None:
         return {feature: Feature(schema.feature_name(feature)) for feature in used}
@@ -24,7 +28,12 @@ def describe_features(model: Model, map_path: str | None = None) -> dict[int, Fe
     if len(entries) < index_count(schema) or (schema.indices is None and len(entries) > index_count(schema)):
         one_based = schema.indices is not None and len(entries) + 1 == index_count(schema)
         hint = ". If the LibSVM file counts from 1, train with indexing_mode=1" if one_based else ""
-        raise DataError(f"the map has {len(entries)} features and the model has {index_count(schema)}{hint}", map_path)
+        misfit = DataError(
+            f"the map has {len(entries)} features and the model has {index_count(schema)}{hint}", map_path
+        )
+        if not any_length or (used and schema.feature_index(used[-1]) >= len(entries)):
+            raise misfit
+        notice(str(misfit))
     features = {feature: entries[schema.feature_index(feature)] for feature in used}
     if isinstance(model.ensemble, Forest):
         splits = model.ensemble.splits()

@@ -9,6 +9,7 @@ from gbcli.boosters.gbtree import TreeBooster
 from gbcli.boosters.tree_source import GrownTrees, TrainingRows, TreeSource, UpdatedTrees
 from gbcli.config.parameters import Config
 from gbcli.data.dataset import Dataset
+from gbcli.metrics.metric import Metric
 from gbcli.metrics.scoring import SetScorer
 from gbcli.metrics.table import make_metrics
 from gbcli.model.model import Forest, Linear, Model
@@ -35,9 +36,10 @@ class Boosting:
         training: TrainingRows,
         watchlist: Mapping[str, Dataset],
         to_update: Forest | None = None,
+        metrics: list[Metric] | None = None,
     ) -> None:
         """Rounds are added to `model`. A watched set that is the training set itself shares its margins."""
-        self.model, self.metrics = model, make_metrics(config, objective)
+        self.model, self.metrics = model, metrics or make_metrics(config, objective)
         trained = self._scored(training.dataset)
         self.watched = {
             name: trained if dataset is training.dataset else self._scored(dataset)

@@ -105,6 +105,27 @@ def test_checkpoints_continuing_and_dumps_match(both):
     assert_alike(*written("pred.txt"))
 
 
+def test_ranking_metrics_take_grades(both, gbcli):
+    rows = np.loadtxt("t.csv", delimiter=";")
+    lines = [f"{row[2]:g} qid:{at // 10} 0:{row[1]} 1:{row[3]} 2:{row[4]}\n" for at, row in enumerate(rows)]
+    for folder in (".", "theirs"):
+        Path(folder, "r.txt").write_text("".join(lines))
+        Path(folder, "a.conf").write_text("data = r.txt\neval_train = 1\nnum_round = 2\nmax_depth = 2\n")
+    assert_alike(*both("eval_metric=map", "eval_metric=map@3", "eval_metric=ndcg", "eval_metric=ndcg@3"))
+    assert "train-map:0." in gbcli("a.conf", "objective=rank:pairwise").err
+
+
+def test_a_map_need_only_reach_the_features_in_use(gbcli):
+    Path("b.txt").write_text("0 1:10 2:1\n1 1:20 2:1\n" * 20)
+    Path("b.conf").write_text("data = b.txt\nfmap = map.txt\n")
+    gbcli("b.conf")
+    Path("map.txt").write_text("0 first q\n1 second q\n")
+    assert "the map has 2 features" in gbcli("b.conf", "task=dump", "model_in=0010.model").err
+    assert "0:[second<15]" in Path("dump.txt").read_text()
+    Path("map.txt").write_text("0 first q\n")
+    assert "the map has 1 features" in gbcli("b.conf", "task=dump", "model_in=0010.model", status=1).err
+
+
 def test_file_names_and_layouts(gbcli):
     Path("models").mkdir()
     outcome = gbcli("a.conf", "num_round=5", "save_period=2", "model_dir=models", "model_out=NULL")
