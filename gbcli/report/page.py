@@ -36,7 +36,9 @@ th { font-weight: normal; color: #59626c; }
 .facts th, .facts td { padding: 4px 0; border-top: 1px solid #eceef0; text-align: left; vertical-align: top; }
 .facts th { width: 50%; }
 .matrix { table-layout: fixed; overflow-wrap: anywhere; }
-.matrix td:first-child { width: 22%; }
+.matrix td:first-child { width: 110px; }
+figure:has(.matrix td:nth-child(8)) { grid-column: 1 / -1; }
+.matrix:has(td:nth-child(8)) { min-width: 800px; }
 .matrix th, .matrix td { padding: 8px 0; text-align: center; font-size: 12px; border: 2px solid white; }
 </style>
 """

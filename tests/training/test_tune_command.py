@@ -78,6 +78,14 @@ def test_a_holdout_scores_the_trials_unless_nfold_is_set(gbcli, binary_tables):
     assert "holdout" not in saved()
 
 
+def test_trials_on_a_watchlist_may_add_to_a_model(gbcli, binary_tables):
+    gbcli("train", *binary_tables, "num_round=2", "eta=0.1", "model_out=start.gbm")
+    words = [*binary_tables, "model_in=start.gbm", "tune.eta=0.1,0.2", "num_round=3"]
+    best = board(gbcli("tune", *words, "watchlist.v=valid.csv"))[0]
+    assert gbcli("train", "best.toml").out.endswith(f"[{1 + int(best['rounds'])}]\tv-logloss:{best['v-logloss']}\n")
+    assert "may have learnt" in gbcli("tune", *words, status=2).err
+
+
 def test_trials_share_the_read_and_binned_rows(gbcli, binary_tables, monkeypatch):
     binnings = count_calls(monkeypatch, tree_source, "make_columns")
     assert len(board(gbcli("tune", *binary_tables, *GRID, "tune.max_bin=[16,64]"))) == 8
