@@ -139,3 +139,32 @@ def test_a_millionfold_outlier_costs_no_accuracy(outlier):
     matrix = make_matrix(x, training_label, weight)
     theirs = fit_xgboost(matrix, 60).predict(matrix)
     assert np.median(np.abs(ours - label)) <= 1.02 * np.median(np.abs(theirs - label))
+
+
+@pytest.mark.skipif(XGBOOST_VERSION < (3, 4), reason="earlier versions score clipped weights by another formula")
+@pytest.mark.parametrize("seed", range(60))
+def test_random_data_and_parameters(seed):
+    """This reaches the corners of the filters that spare most splits an exact score."""
+    rng = np.random.default_rng(seed)
+    rows, features, sparse = rng.choice([30, 300, 3000]), rng.choice([3, 12, 70]), rng.random() < 0.5
+    levels = rng.choice([2, 5, 40, 250], features)
+    x = np.float32(rng.integers(0, levels, (rows, features)) - 1)
+    x[rng.random(x.shape) > rng.choice([1, 0.9, 0.3, 0.05, 0.01], features)] = np.nan
+    label = np.nan_to_num(x / levels, nan=-0.5) @ rng.normal(size=features) + rng.normal(rng.choice([0, 50]), 0.5, rows)
+    choices = {
+        "objective": ["reg:squarederror", "binary:logistic"],
+        "tree_method": ["hist", "exact"],
+        "max_depth": [1, 3, 7],
+        "reg_lambda": [0, 0.1, 1, 30],
+        "reg_alpha": [0, 0, 0.5, 20],
+        "min_child_weight": [0, 1, 10],
+        "max_delta_step": [0, 0, 0.3],
+        "gamma": [0, 0, 2],
+        "monotone_constraints": ["(0)", "(0)", "(1,-1,1)"],
+    }
+    parameters = {name: values[rng.integers(len(values))] for name, values in choices.items()}
+    label = label > np.median(label) if parameters["objective"] == "binary:logistic" else label
+    weight = weights(rows) if rng.random() < 0.5 else None
+    matrix = make_matrix(x, label, weight, sparse)
+    expected = fit_xgboost(matrix, 3, **parameters).predict(matrix, output_margin=True)
+    np.testing.assert_allclose(fit(make_dataset(x, label, weight, sparse), 3, **parameters)[1][0], expected, atol=1e-4)
