@@ -16,7 +16,7 @@ from gbcli.config.parameters import Config
 from gbcli.model.model import Forest
 from gbcli.model.prediction import TreeScorer
 from gbcli.objectives.objective import Objective
-from gbcli.runtime import draws
+from gbcli.runtime import draws, ranks
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
 
@@ -96,8 +96,8 @@ class DartBooster:
         self._config, self._forest, self._objective, self._source = config, forest, objective, source
         self._training = training
         self._gradients = np.empty((*training.margin.shape, 2), np.float32)
-        label_size = float(np.abs(training.dataset.targets.label).max()) if objective.link == "identity" else 1.0
-        size = max(label_size, float(np.abs(training.margin).max())) or 1.0
+        label_size = np.abs(training.dataset.targets.label).max(initial=0) if objective.link == "identity" else 1.0
+        size = max(ranks.gather(float(max(label_size, np.abs(training.margin).max(initial=0))))) or 1.0
         scale = math.ldexp(1.0, 62 - _HEADROOM_BITS - math.frexp(size)[1])
         self._sets = [_TreeSum(rows, scale) for rows in (training, *watched)]
         if forest.weights is None:

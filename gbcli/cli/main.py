@@ -11,8 +11,10 @@ from typing import NoReturn
 import click
 
 from gbcli import __version__
+from gbcli.cli.launcher import join_launched_job
 from gbcli.cli.terminal import set_verbosity, show_error
-from gbcli.runtime.errors import GbcliError
+from gbcli.runtime import ranks
+from gbcli.runtime.errors import ConfigError, GbcliError
 
 # Each is a module of this package that defines `command`.
 COMMANDS = (
@@ -31,6 +33,7 @@ COMMANDS = (
     "params",
     "warmup",
 )
+PARALLEL_COMMANDS = ("train", "predict")
 INTERRUPTED = 130
 
 
@@ -48,6 +51,8 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         """A file in the place of a command is a config for XGBoost's own command line."""
         first = words[0]
+        if ranks.count() > 1 and first not in PARALLEL_COMMANDS:
+            raise ConfigError(f"'gbcli {first}' does not run under MPI, which covers train and predict; run it alone")
         if first.lower().endswith(".toml"):
             raise click.UsageError(f"name a command first, as in: gbcli train {first}")
         if first not in COMMANDS and (first.endswith(".conf") or (Path(first).exists() and not Path(first).is_dir())):
@@ -56,8 +61,9 @@ class _Commands(click.Group):
 
     def invoke(self, context: click.Context) -> None:
         try:
-            super().invoke(context)
-            sys.stdout.flush()
+            with ranks.failing_together():
+                super().invoke(context)
+                sys.stdout.flush()
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
@@ -82,6 +88,7 @@ def main(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
     set_verbosity(1)
     try:
+        join_launched_job()
         return gbcli.main(arguments, prog_name="gbcli", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()

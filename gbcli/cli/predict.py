@@ -11,8 +11,8 @@ import click
 
 from gbcli.cli.arguments import split_words
 from gbcli.cli.model_arguments import model_argument, output_option, start_with_model
+from gbcli.runtime import ranks
 from gbcli.runtime.errors import ConfigError
-from gbcli.runtime.files import atomic_write
 from gbcli.runtime.notices import notice
 from gbcli.runtime.threads import map_in_order
 
@@ -70,19 +70,20 @@ def command(model_word: str, words: tuple[str, ...], **given: Any) -> None:
     out = options.out or (None if paths and config.origins.get("pred_out") else config.pred_out) or "-"
     arguments.check_data(data)
     files = input_files(data)
-    arguments.check_output(out, files)
-    model = _with_rounds(load_model(arguments.path), options.rounds)
+    ranks.once(lambda: arguments.check_output(out, files))
+    model = _with_rounds(ranks.once(lambda: load_model(arguments.path)), options.rounds)
     output = _choose_output(model, options)
     if not paths and (config.test_data or config.pred_out or sys.stdin.isatty()):
         source = "standard input" if data == ["-"] else ", ".join(data)
         notice(f"scoring {source} with {arguments.path}" + ("" if out == "-" else f", into {out}"))
 
     from gbcli.cli.lines import format_header
+    from gbcli.cli.ordered_output import ordered_write
     from gbcli.data.streaming import stream_rows
 
     batches = stream_rows(data, config, model.schema, options.keep, options.strict)
-    with atomic_write(out) as stream:
-        if options.names or options.heading:
+    with ordered_write(out) as stream:
+        if (options.names or options.heading) and ranks.number() == 0:
             stream.write(format_header([*options.keep, *output.names]))
         for lines in _lines(
             batches, model, output, may_lag=all(file != "-" and Path(file).is_file() for file in files)

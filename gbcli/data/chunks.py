@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from gbcli.data.limits import MAX_LINE_BYTES
-from gbcli.data.sources import Source
+from gbcli.data.sources import Source, Span
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.threads import map_in_order
 
@@ -50,11 +50,11 @@ def _count_lines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def text_chunks(source: Source, file: io.BufferedReader, encoding: str) -> Iterator[Chunk]:
-    """The text of `file` without its byte-order mark, whatever its compression and line ends."""
+def text_chunks(source: Source, file: io.BufferedReader, encoding: str, span: Span | None = None) -> Iterator[Chunk]:
+    """The text of `file`, or of its `span`, without its byte-order mark, whatever its compression and line ends."""
     decoder = None if codecs.lookup(encoding).name == "utf-8" else codecs.getincrementaldecoder(encoding)()
-    line, rest, after_return = 1, b"", False
-    for data, pauses in _reads(source, file):
+    line, rest, after_return = span.first_line if span else 1, b"", False
+    for data, pauses in _span_reads(file, span) if span else _reads(source, file):
         at_end = not data
         try:
             if decoder:
@@ -106,6 +106,13 @@ def _reads(source: Source, file: io.BufferedReader) -> Iterator[tuple[bytes, boo
         yield data, pauses
         if not data:
             return
+
+
+def _span_reads(file: io.BufferedReader, span: Span) -> Iterator[tuple[bytes, bool]]:
+    file.seek(span.start)
+    for offset in range(span.start, span.stop, CHUNK_BYTES):
+        yield file.read(min(CHUNK_BYTES, span.stop - offset)), False
+    yield b"", False
 
 
 def _read_pipe(pipe: io.BufferedReader) -> tuple[bytes, bool]:

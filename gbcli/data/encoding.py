@@ -13,6 +13,7 @@ from gbcli.data.notation import Notation, quote, to_float32
 from gbcli.data.numeric import checked_float32, strict_numbers
 from gbcli.data.schema import Layout, Schema
 from gbcli.data.vocabulary import UNKNOWN, Codes, look_up
+from gbcli.runtime import ranks
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.notices import notice
 
@@ -152,13 +153,16 @@ class Encoder:
         return codes
 
     def report_unseen(self, rows: int, where: str, strict: bool = False) -> None:
-        if not self._unseen:
+        """Of all the ranks, each of which gives its own `rows`."""
+        counts, examples = zip(*ranks.gather((self._unseen, self._examples)), strict=True)
+        unseen, rows = sum(counts, Counter[int]()), ranks.total(rows)
+        if not unseen:
             return
         parts = [
             f"{self._schema.feature_name(feature)} in {count:,} of {rows:,} rows "
-            f"(such as {quote(self._examples[feature])})"
-            for feature, count in sorted(self._unseen.items(), key=lambda item: (-item[1], item[0]))
+            f"(such as {quote(min(found[feature] for found in examples if feature in found))})"
+            for feature, count in sorted(unseen.items(), key=lambda item: (-item[1], item[0]))
         ]
-        if strict and max(self._unseen.values()) > MANY_UNSEEN * rows:
+        if strict and max(unseen.values()) > MANY_UNSEEN * rows:
             raise DataError(f"too many unseen categories for --strict: {listing(parts, 5)}", where)
         notice(f"{where}: unseen categories were treated as missing: {listing(parts, 5)}")

@@ -38,13 +38,21 @@ def open_data(source: Source, config: Config, expected: Expected) -> Iterator[Ta
 def _open_text(
     source: Source, file: io.BufferedReader, config: Config, expected: Expected
 ) -> Table | SparseFile | None:
-    chunks = _from_line(text_chunks(source, file, config.encoding), (config.skip_rows or 0) + 1)
+    first_line = (config.skip_rows or 0) + 1
+    chunks = _from_line(text_chunks(source, file, config.encoding), first_line)
     missing, dialect = config.missing, None
+
+    def rows_from(top: Chunk, line: int) -> Iterator[Chunk]:
+        """Ranks that share a file all judge it by its top, and then read their own spans."""
+        if source.span:
+            return _from_line(text_chunks(source, file, config.encoding, source.span), line)
+        return _from_line(itertools.chain([top], chunks), line)
+
     for top in _growing_top(chunks):
         if config.format == "libsvm" or (config.format is None and not config.delimiter and is_libsvm(top, expected)):
             from gbcli.data.libsvm import LibsvmFile
 
-            return LibsvmFile(source.name, itertools.chain([top], chunks), missing)
+            return LibsvmFile(source.name, rows_from(top, first_line), missing)
         dialect = sniff(top, source.name, config, expected)
         if not top.pauses or (dialect and dialect.sample):
             break
@@ -56,8 +64,7 @@ def _open_text(
         source.notice("numbers have a decimal comma")
     is_large = len(top.data) > CHUNK_BYTES // 2 if source.size is None else source.size >= LARGE_FILE_BYTES
     is_large |= dialect.width > _WIDE_TABLE
-    rows = _from_line(itertools.chain([top], chunks), dialect.data_line)
-    return DelimitedTable(source.name, dialect, rows, missing, is_large)
+    return DelimitedTable(source.name, dialect, rows_from(top, dialect.data_line), missing, is_large)
 
 
 def _growing_top(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

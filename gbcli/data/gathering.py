@@ -19,7 +19,7 @@ _SIDE_GROUP_BITS = 40  # groups from a side file are numbered within their shard
 
 
 class Gathering:
-    """Takes each file's pieces in order, and then `end_file`."""
+    """Takes each file's pieces in order, without their features, and then `end_file`."""
 
     def __init__(self, roles: Collection[str]) -> None:
         self._roles = roles
@@ -33,7 +33,7 @@ class Gathering:
         self._notation = Notation()
 
     def add(self, piece: Piece) -> None:
-        self._pieces.append(piece._replace(features=None))
+        self._pieces.append(piece)
         self._starts.append(self.rows)
         self._lines.append(piece.lines)
         if piece.labelled is not None:

@@ -12,6 +12,7 @@ from gbcli.data.encoding import SMALL_INDICES, Renumbering, present_entries
 from gbcli.data.notation import Notation
 from gbcli.data.schema import Schema
 from gbcli.data.targets import ROLES
+from gbcli.runtime import ranks
 
 
 def _distinct(indices: np.ndarray) -> np.ndarray:
@@ -57,7 +58,8 @@ class IndexSurvey:
 
     def finish(self) -> tuple[Schema, BlockList]:
         indices = _distinct(np.concatenate([*self._indices, np.flatnonzero(self._seen).astype(np.uint32)]))
-        schema = replace(self.schema, feature_count=indices.size, indices=indices, written_zeros=self._has_zeros)
+        indices, has_zeros = _distinct(np.concatenate(ranks.gather(indices))), bool(ranks.total(self._has_zeros))
+        schema = replace(self.schema, feature_count=indices.size, indices=indices, written_zeros=has_zeros)
         if indices.size and indices[-1] != indices.size - 1:
             self._blocks.transform(Renumbering(indices))
         return schema, self._blocks

@@ -1,6 +1,7 @@
 """Reading a whole data set: for training, which settles a schema, or under the schema of a model."""
 
 import functools
+import itertools
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
@@ -17,13 +18,15 @@ from gbcli.data.indexing import IndexSurvey
 from gbcli.data.labels import Labels
 from gbcli.data.notation import fold
 from gbcli.data.numeric import NotANumber
-from gbcli.data.pieces import Reading, sparse_pieces, table_notation, table_pieces, with_schema, with_settings
+from gbcli.data.pieces import Piece, Reading, sparse_pieces, table_notation, table_pieces, with_schema, with_settings
 from gbcli.data.schema import Layout, Schema
 from gbcli.data.settled import SettledReader, missing_margin, require_roles
+from gbcli.data.shares import divide_targets, move_rows, share_out
 from gbcli.data.sources import Progress, Source, find_sources
 from gbcli.data.survey import ReadAgain, Survey
-from gbcli.data.targets import BOUNDS, ROLES, LabelKind, LabelRule
-from gbcli.runtime.errors import DataError
+from gbcli.data.targets import BOUNDS, ROLES, LabelKind, LabelRule, Targets
+from gbcli.runtime import ranks
+from gbcli.runtime.errors import ConfigError, DataError
 from gbcli.runtime.notices import notice
 
 
@@ -32,6 +35,9 @@ def load_training_set(
 ) -> Dataset:
     """Without a `rule`, the labels decide their kind. `base` is the schema of a model to add rounds to."""
     sources = find_sources(config.data, progress, repeatable=True)
+    if ranks.count() > 1 and (pipes := [source for source in sources if source.size is None]):
+        raise ConfigError("MPI cannot share out the training data from a pipe; save it to a file", pipes[0].name)
+    share_out(sources, config.encoding)
     reading = training_reading(config, base.label_kind if base else rule and rule.kind)
     return survey_sources(sources, reading, base).dataset(rule, base)
 
@@ -47,6 +53,7 @@ def load_labelled_set(
 ) -> Dataset:
     """Rows with their labels, in the layout and with the codes of `schema`."""
     sources = find_sources(paths, progress, repeatable=True)
+    share_out(sources, config.encoding)
     labels = BOUNDS if schema.label_kind == "bounds" else ("label",)
     reading = Reading(config, (*labels, "weight", "group", "base_margin", "exposure"), schema.label_kind)
     found = _with_decimal_retry(reading, lambda reading: _read_settled(sources, reading, schema))
@@ -56,15 +63,33 @@ def load_labelled_set(
 
 
 class Found:
-    """The features of a data set, encoded, and the rest of its rows as they were read."""
+    """The features of a data set, encoded, and the rest of its rows as they were read.
+
+    In an MPI job the features stay on the rank that read them. The rest is small, and rank 0 alone makes sense of it.
+    """
 
     def __init__(self, sources: list[Source], config: Config, gathering: Gathering) -> None:
+        self._pieces: dict[Source, list[Piece]] = {source: [] for source in sources}
+        self.rows_read = 0  # by this rank
         self.name = sources[0].name + (" and the other shards" if len(sources) > 1 else "")
         self.config, self.gathering = config, gathering
         self.schema, self.blocks = Schema(0), BlockList()
         self.label_is_categorical = False
 
-    def require_rows(self) -> None:
+    def add(self, source: Source, piece: Piece) -> None:
+        ranks.poll()
+        self._pieces[source].append(piece._replace(features=None))
+        self.rows_read += len(piece.lines.numbers)
+
+    def end_reading(self) -> None:
+        ranks.decide(self._gather, list(self._pieces.values()))
+        self._pieces.clear()
+
+    def _gather(self, by_rank: list[list[list[Piece]]]) -> None:
+        for source, *runs in zip(self._pieces, *by_rank, strict=True):
+            for piece in itertools.chain.from_iterable(runs):
+                self.gathering.add(piece)
+            self.gathering.end_file(source)
         if not self.gathering.rows:
             raise DataError("no row has a label" if self.gathering.dropped else "there are no rows of data", self.name)
 
@@ -73,6 +98,15 @@ class Found:
             notice(f"{self.name}: dropped {count:,} row{'s' * (count > 1)} without a label")
 
     def dataset(self, rule: LabelRule | None, trained: Schema | None) -> Dataset:
+        def divided(rows_read: list[int]) -> list[tuple[Schema, Targets]]:
+            schema, targets = self._labelled(rule, trained)
+            return [(schema, part) for part in divide_targets(targets, rows_read, self.gathering.locate)]
+
+        schema, targets = ranks.deal(divided, self.rows_read)
+        blocks, gaps = move_rows(self.blocks, self.rows_read, targets.rows), self.gathering.gaps
+        return Dataset(schema, blocks, targets, np.concatenate(gaps) if gaps else None)
+
+    def _labelled(self, rule: LabelRule | None, trained: Schema | None) -> tuple[Schema, Targets]:
         gathering, upper = self.gathering, None
         self.report_dropped()
         if gathering.has(BOUNDS[0]):
@@ -90,13 +124,14 @@ class Found:
         schema = replace(
             self.schema, label_kind=labels.kind, classes=labels.classes, weighted=weighted, base_margins=margins
         )
-        return Dataset(schema, self.blocks, targets, np.concatenate(gathering.gaps) if gathering.gaps else None)
+        return schema, targets
 
 
 def _with_decimal_retry(reading: Reading, read: Callable[[Reading], Found]) -> Found:
     """The first number with a decimal mark may come far down a file."""
     try:
-        return read(reading)
+        with ranks.failing_together():
+            return read(reading)
     except NotANumber as error:
         if error.decimal is None:
             raise
@@ -108,13 +143,12 @@ def _read_settled(sources: list[Source], reading: Reading, schema: Schema) -> Fo
     found = Found(sources, reading.config, Gathering(reading.roles))
     found.schema, reader = schema, SettledReader(schema, reading)
     for source in sources:
-        for piece in reader.pieces(source):
-            found.gathering.add(piece)
+        for piece in reader.pieces(source) if source.is_read_here else ():
+            found.add(source, piece)
             for block in piece.features.blocks if piece.features else ():
                 found.blocks.append(block)
-        found.gathering.end_file(source)
-    found.require_rows()
-    reader.encoder.report_unseen(found.gathering.rows, found.name)
+    found.end_reading()
+    reader.encoder.report_unseen(found.rows_read, found.name)
     return found
 
 
@@ -125,7 +159,8 @@ def survey_sources(sources: list[Source], reading: Reading, base: Schema | None 
         spelled: set[int] = set()
         while True:
             try:
-                return _Pass(sources, reading, base, spelled).run()
+                with ranks.failing_together():
+                    return _Pass(sources, reading, base, spelled).run()
             except ReadAgain as again:
                 spelled.update(again.features)
             except _OtherFormat:
@@ -135,12 +170,15 @@ def survey_sources(sources: list[Source], reading: Reading, base: Schema | None 
     return _with_decimal_retry(reading, read)
 
 
-class _OtherFormat(Exception):
+class _OtherFormat(DataError):
     """A model of a table is given LibSVM to go on from, or the reverse, so its schema cannot grow."""
 
 
 class _Pass:
-    """One reading of the training shards. The first that is not empty sets the format and the columns."""
+    """One reading of the training shards. The first that is not empty sets the format and the columns.
+
+    So every rank opens that one, whether or not it reads any of its rows.
+    """
 
     def __init__(self, sources: list[Source], reading: Reading, base: Schema | None, spelled: Collection[int]) -> None:
         self._sources, self._base, self._spelled = sources, base, spelled
@@ -151,12 +189,13 @@ class _Pass:
     def run(self) -> Found:
         found = self._found
         for source in self._sources:
+            if self._survey and not source.is_read_here:
+                continue
             expected = expectation(self._reading.config, self._survey.schema if self._survey else self._base)
             with open_data(source, self._reading.config, expected) as file:
                 if file is not None:
-                    self._read(file)
-            found.gathering.end_file(source)
-        found.require_rows()
+                    self._read(source, file)
+        found.end_reading()
         assert self._survey is not None
         found.schema, found.blocks = self._survey.finish()
         if not found.schema.feature_count:
@@ -164,31 +203,31 @@ class _Pass:
             raise DataError(f"there are no features{hint}", found.name)
         return found
 
-    def _read(self, file: Table | SparseFile) -> None:
+    def _read(self, source: Source, file: Table | SparseFile) -> None:
         if self._survey is None:
             config = with_settings(self._reading.config, file)
             is_open = self._reading.label_kind is None and "label" in self._reading.roles
             self._reading = training_reading(config, None) if is_open else self._reading._replace(config=config)
             self._found.config = self._reading.config
         if self._base is not None and isinstance(file, Table) != (self._base.indices is None):
-            raise _OtherFormat
+            raise _OtherFormat("the format is not the model's", file.name)
         if isinstance(file, Table) and not isinstance(self._survey, IndexSurvey):
-            self._read_table(file, self._survey)
+            self._read_table(source, file, self._survey)
         elif isinstance(file, SparseFile) and not isinstance(self._survey, Survey):
-            self._read_sparse(file, self._survey or IndexSurvey(self._reading.config, self._base))
+            self._read_sparse(source, file, self._survey or IndexSurvey(self._reading.config, self._base))
         else:
             raise DataError("the shards must be all tables or all LibSVM", file.name)
 
-    def _read_sparse(self, file: SparseFile, survey: IndexSurvey) -> None:
+    def _read_sparse(self, source: Source, file: SparseFile, survey: IndexSurvey) -> None:
         if self._reading.label_kind == "bounds":
             raise DataError("LibSVM cannot hold survival bounds; use a table", file.name)
         self._survey = survey
-        for piece in sparse_pieces(file, self._reading, survey.examine):
-            self._found.gathering.add(piece)
+        for piece in sparse_pieces(file, self._reading, survey.examine) if source.is_read_here else ():
+            self._found.add(source, piece)
             if piece.features is not None:
                 survey.add(piece.features)
 
-    def _read_table(self, table: Table, survey: Survey | None) -> None:
+    def _read_table(self, source: Source, table: Table, survey: Survey | None) -> None:
         reading, base = self._reading, self._base
         if survey is None and base is None:
             layout = training_layout(table, reading.config, _label_roles(reading))
@@ -204,8 +243,9 @@ class _Pass:
         features = FeatureColumns(layout, table_notation(table, reading.config, base))
         as_text = {layout.features[feature] for feature in survey.spelled} - {NOT_READ}
         examine = functools.partial(survey.examine, features=features)
-        for piece in table_pieces(table, layout, features.notation, reading, as_text, examine):
-            self._found.gathering.add(piece)
+        pieces = table_pieces(table, layout, features.notation, reading, as_text, examine)
+        for piece in pieces if source.is_read_here else ():
+            self._found.add(source, piece)
             if piece.features is not None:
                 survey.add(piece.features, piece.lines, piece.notation)
 

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from gbcli.data.scratch import ScratchFile
 from gbcli.runtime.archive import ZIP_MAGIC
@@ -49,6 +49,14 @@ def input_files(paths: Iterable[str]) -> list[str]:
     return [name for file in expand(paths) for name in (file, *side_files(file))]
 
 
+class Span(NamedTuple):
+    """Whole lines of a text file, by byte offsets."""
+
+    start: int
+    stop: int
+    first_line: int
+
+
 class Source:
     """A file or a pipe. With `repeatable`, a pipe is first copied to scratch so that it can be opened again."""
 
@@ -56,6 +64,8 @@ class Source:
         self.path = path
         self.name = "standard input" if path == "-" else path
         self.on_read: Callable[[int], None] = lambda position: None
+        self.is_read_here = True  # in an MPI job, whether this rank has any of the rows
+        self.span: Span | None = None  # which it has, if the file is shared with other ranks
         self._repeatable = repeatable
         self._noticed: set[str] = set()
         self._copy: ScratchFile | None = None
@@ -89,6 +99,11 @@ class Source:
                 file = stack.enter_context(open(self._copy.file.fileno(), "rb", closefd=False))
             self._file = file
             yield file
+
+    def is_plain_text(self) -> bool:
+        with self.open() as file:
+            magic = file.peek(8)
+        return not magic.startswith((ZIP_MAGIC, PARQUET_MAGIC)) and not any(re.match(codec, magic) for codec in _CODECS)
 
     def notice(self, message: str) -> None:
         """Once, however often the file is read."""

@@ -1,6 +1,7 @@
 """Rows to score, in constant memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,10 @@ from gbcli.data.columns import Reference
 from gbcli.data.pieces import Reading
 from gbcli.data.schema import Schema
 from gbcli.data.settled import SettledReader, missing_margin
+from gbcli.data.shares import share_out
 from gbcli.data.side_files import read_side_files
 from gbcli.data.sources import Source, find_sources
+from gbcli.runtime import ranks
 from gbcli.runtime.errors import DataError
 
 _ROLES = ("base_margin", "exposure")
@@ -32,8 +35,10 @@ def stream_rows(
     """Every row in order. All that a pipe has given is yielded before it is waited on."""
     reader = SettledReader(schema, Reading(config, _ROLES), keep)
     sources, rows = find_sources(paths), 0
+    share_out(sources, config.encoding, may_cut=lambda source: not Path(f"{source.path}.base_margin").exists())
     for source in sources:
-        for batch in _batches(reader, source, schema):
+        for batch in _batches(reader, source, schema) if source.is_read_here else ():
+            ranks.poll()
             rows += batch.block.rows
             yield batch
     reader.encoder.report_unseen(rows, sources[0].name if len(sources) == 1 else "the data", strict)

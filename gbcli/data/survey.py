@@ -19,6 +19,7 @@ from gbcli.data.notation import Notation, quote
 from gbcli.data.numeric import NEARLY_ALL, NotANumber, misfits, numbers_if_all
 from gbcli.data.schema import Layout, Schema
 from gbcli.data.vocabulary import Codes, Vocabulary, case_twins, distinct_values, look_up
+from gbcli.runtime import ranks
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.notices import notice
 
@@ -155,13 +156,38 @@ class Survey:
 
     def _refuse_totals(self) -> None:
         """A last row that is called a total, and in some column is the sum of the others."""
-        if not any(_TOTAL.fullmatch(word.strip()) for word in self._last_words):
+        last_words, where = [end for end in ranks.gather(self._lines and self._last_row()) if end][-1]
+        if not any(_TOTAL.fullmatch(word.strip()) for word in last_words):
             return
         sums = last = np.zeros(self.schema.feature_count)
         for block in self._blocks:
             sums, last = sums + np.nansum(block.values, axis=1, dtype=np.float64), block.values[:, -1]
+        by_rank = [part for part in ranks.gather(self._lines and (sums, last)) if part]
+        sums, last = np.sum([part[0] for part in by_rank], axis=0), by_rank[-1][1]
         if np.delete(np.isclose(sums, 2 * last, rtol=1e-4) & (last != 0), list(self._texts)).any():
-            raise DataError("this row holds totals, not a case to learn from; remove it", self._lines[-1].at(-1))
+            raise DataError("this row holds totals, not a case to learn from; remove it", where)
+
+    def _last_row(self) -> tuple[list[str], str]:
+        return self._last_words, self._lines[-1].at(-1)
+
+    def _merge_ranks(self) -> None:
+        """Take in what the other ranks found, as if their rows had been added here too."""
+        ranks.add_up(self._numbers)
+        notations = [notation for notation in ranks.gather(self._lines and self.notation) if notation]
+        self.notation = next((notation for notation in reversed(notations) if notation.decimal), notations[0])
+        by_rank = ranks.gather({feature: replace(text, by_block={}) for feature, text in self._texts.items()})
+        own, self._texts = self._texts, {}
+        for feature in sorted(set().union(*by_rank)):
+            parts = {rank: texts[feature] for rank, texts in enumerate(by_rank) if feature in texts}
+            merged = self._texts[feature] = _Text(present=sum(text.present for text in parts.values()))
+            has_fingerprints = any(text.fingerprints for text in parts.values())
+            for rank, text in parts.items():
+                if has_fingerprints:
+                    merged.fingerprints += [*text.fingerprints, _fingerprints(text.vocabulary.spellings)]
+                    continue
+                numbers = merged.vocabulary.add_counted(text.vocabulary.spellings, text.vocabulary.counts)
+                if rank == ranks.number():
+                    merged.by_block = {block: numbers[codes] for block, codes in own[feature].by_block.items()}
 
     def _is_text_id(self, feature: int, text: _Text) -> bool:
         if self._is_fixed or feature in self.schema.categories or self._numbers[feature]:
@@ -170,6 +196,8 @@ class Survey:
         return text.present >= ID_ROWS and distinct >= NEARLY_ALL * text.present
 
     def finish(self) -> tuple[Schema, BlockList]:
+        if ranks.count() > 1:
+            self._merge_ranks()
         self._refuse_totals()
         if unspelled := [feature for feature in self._possible_ids.keys() & self._texts if self._numbers[feature]]:
             raise ReadAgain(unspelled)
@@ -177,10 +205,12 @@ class Survey:
         for feature, text in sorted(self._texts.items()):
             if feature not in ids or feature not in self._possible_ids:
                 self._refuse_typos(feature, text)
+        ranks.check()  # only the rank that has a typo raises
         texts = {feature: text for feature, text in sorted(self._texts.items()) if feature not in ids}
         if unspelled := [feature for feature, text in texts.items() if text.fingerprints or self._numbers[feature]]:
             raise ReadAgain(unspelled)
-        ids.update(f for f, parts in self._possible_ids.items() if f not in self._texts and _is_integer_id(parts))
+        numeric = {feature: parts for feature, parts in self._possible_ids.items() if feature not in self._texts}
+        ids.update(feature for feature, parts in numeric.items() if ranks.decide(_is_integer_id, parts))
         categories = {feature: self._categories(feature, text) for feature, text in texts.items()}
         empty = {*np.flatnonzero(self._numbers == 0).tolist()} - {f for f, values in categories.items() if values} - ids
         if self._is_fixed:
@@ -250,7 +280,8 @@ def count_distinct(values: np.ndarray) -> int:
     return int(np.count_nonzero(values[1:] != values[:-1])) + bool(values.size)
 
 
-def _is_integer_id(parts: list[np.ndarray]) -> bool:
+def _is_integer_id(by_rank: list[list[np.ndarray]]) -> bool:
+    parts = list(itertools.chain.from_iterable(by_rank))
     if sum(map(len, parts)) < ID_ROWS or not all((part == np.floor(part)).all() for part in parts):
         return False
     numbers = np.concatenate(

@@ -68,7 +68,15 @@ class Targets:
         if self.group is None:
             return None
         rows = np.argsort(self.group, kind="stable")
-        return Groups(rows, np.concatenate(([0], np.flatnonzero(np.diff(self.group[rows])) + 1, [rows.size])))
+        ids = self.group[rows]
+        return Groups(rows, np.append(np.flatnonzero(np.diff(ids, prepend=ids[:1] - 1)), rows.size))
+
+    @staticmethod
+    def join(parts: "list[Targets]") -> "Targets":
+        if len(parts) == 1:
+            return parts[0]
+        names = [item.name for item in fields(Targets) if getattr(parts[0], item.name) is not None]
+        return Targets(**{name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in names})
 
     def take(self, rows: np.ndarray) -> "Targets":
         columns = {item.name: getattr(self, item.name) for item in fields(self)}

@@ -33,11 +33,14 @@ class Vocabulary:
 
     def add(self, words: Words) -> np.ndarray:
         """The number of each of `words.spellings`."""
+        return self.add_counted(words.spellings, np.bincount(words.codes, minlength=len(words.spellings)))
+
+    def add_counted(self, spellings: list[str], counts: np.ndarray) -> np.ndarray:
         known = self._numbers
-        numbers = np.array([known.setdefault(text, len(known)) for text in words.spellings], np.int32)
+        numbers = np.array([known.setdefault(text, len(known)) for text in spellings], np.int32)
         if len(known) > self._counts.size:
             self._counts = np.concatenate((self._counts, np.zeros(len(known), np.int64)))
-        np.add.at(self._counts, numbers, np.bincount(words.codes, minlength=numbers.size))
+        np.add.at(self._counts, numbers, counts)
         return numbers
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gbcli.data.targets import Groups
+from gbcli.data.targets import Groups, Targets
 from gbcli.metrics import grouped_curves, sweep
 from gbcli.metrics.metric import PROBABILITIES, ZERO_OR_ONE, Argument, Metric, Score, ScoredSet
 from gbcli.objectives.classification import is_zero_or_one
@@ -28,6 +28,9 @@ class _Area(Metric):
     outputs = "one or classes"
     area: Kernel
     weighs_classes: bool  # otherwise all classes count alike
+
+    def needs_whole_set(self, targets: Targets) -> bool:
+        return True
 
     def prepare(self, scored: ScoredSet) -> Score:
         targets = scored.targets
@@ -102,6 +105,9 @@ class MedianSignificance(Metric):
     maximize = True
     labels = PROBABILITIES
     takes = Argument("the share of rows to select, from 0 to 1", lambda share: 0 <= share <= 1, required=True)
+
+    def needs_whole_set(self, targets: Targets) -> bool:
+        return True
 
     def prepare(self, scored: ScoredSet) -> Score:
         rows = scored.targets.rows

@@ -5,6 +5,7 @@ from numbers import Real
 
 import numpy as np
 
+from gbcli.data.targets import Targets
 from gbcli.metrics.metric import Metric, Score, ScoredSet
 from gbcli.objectives.objective import Objective
 from gbcli.objectives.user_code import UserFunction, user_data
@@ -19,6 +20,9 @@ class CustomMetric(Metric):
         super().__init__(function.name, None, objective)
         self._function = function
         self._returned_name: str | None = None
+
+    def needs_whole_set(self, targets: Targets) -> bool:
+        return True
 
     def prepare(self, scored: ScoredSet) -> Score:
         data = user_data(scored.targets)

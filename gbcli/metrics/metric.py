@@ -87,6 +87,10 @@ class Metric:
         """The function from a set's values, float32 (outputs, rows), to the metric."""
         raise NotImplementedError
 
+    def needs_whole_set(self, targets: Targets) -> bool:
+        """False for a mean over rows or groups, to which each rank of an MPI job can add its own."""
+        return False
+
     def refuse_lost_groups(self, scored: ScoredSet) -> None:
         """For a set without groups: under a ranking objective, scoring it as one list would mislead."""
         if self.objective.name.startswith("rank:"):

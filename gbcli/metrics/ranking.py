@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gbcli.data.targets import Groups
+from gbcli.data.targets import Groups, Targets
 from gbcli.metrics.metric import ZERO_OR_ONE, Argument, Labels, Metric, Score, ScoredSet
 from gbcli.objectives.lists import Lists, gains, ndcg_labels
 from gbcli.objectives.objective import Objective
@@ -21,6 +21,9 @@ class _ListMetric(Metric):
     maximize = True
     takes = Argument("a cut-off of 1 or more", lambda cutoff: cutoff >= 1 and cutoff.is_integer())
     labels: Labels | None = ZERO_OR_ONE
+
+    def needs_whole_set(self, targets: Targets) -> bool:
+        return targets.group is None
 
     def prepare(self, scored: ScoredSet) -> Score:
         lists = Lists(scored.targets.groups or self._one_group(scored))

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gbcli.data.shares import of_all_rows
 from gbcli.data.targets import Targets
-from gbcli.metrics.metric import Labels, Metric, ScoredSet
+from gbcli.metrics.metric import Labels, Metric, Score, ScoredSet
 from gbcli.objectives.links import transform
 from gbcli.objectives.objective import Objective
+from gbcli.runtime import ranks
 
 
 class SetScorer:
@@ -21,7 +23,7 @@ class SetScorer:
             if metric.labels:
                 scored.require(metric.name, metric.labels)
         self._shape = objective.outputs, targets.rows
-        self._scores = [(metric, metric.link, metric.prepare(scored)) for metric in metrics]
+        self._scores = [(metric, metric.link, _prepare(metric, scored)) for metric in metrics]
         self._buffers = {metric.link: np.empty(self._shape, np.float32) for metric in metrics}
 
     def score(self, margin: np.ndarray) -> list[tuple[str, float]]:
@@ -30,3 +32,12 @@ class SetScorer:
         values = {link: transform(link, margin, buffer) for link, buffer in self._buffers.items()}
         results = [(metric, score(values[link])) for metric, link, score in self._scores]
         return [(metric.name, value) for metric, value in results]  # a user's metric names itself as it runs
+
+
+def _prepare(metric: Metric, scored: ScoredSet) -> Score:
+    """In an MPI job, a metric that needs the whole set is computed on rank 0, from gathered predictions."""
+    if ranks.count() == 1 or not metric.needs_whole_set(scored.targets):
+        return metric.prepare(scored)
+    on_first: list[Score] = []
+    of_all_rows(lambda whole: on_first.append(metric.prepare(ScoredSet(scored.name, whole))), scored.targets)
+    return lambda values: ranks.decide(lambda parts: on_first[0](np.concatenate(parts, axis=1)), values)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gbcli.data.targets import Targets
 from gbcli.metrics.metric import Metric, Score, ScoredSet
 from gbcli.objectives import failure_time
 from gbcli.objectives.cox import RiskSets
@@ -21,6 +22,9 @@ class CoxLikelihood(Metric):
         super().__init__(name, argument, objective)
         if objective.name not in ("survival:cox", "custom"):
             raise self.misfit(f"needs the objective survival:cox, not {objective.name}")
+
+    def needs_whole_set(self, targets: Targets) -> bool:
+        return True
 
     def prepare(self, scored: ScoredSet) -> Score:
         sets = RiskSets(scored.targets.label)

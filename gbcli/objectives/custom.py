@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from gbcli.config.parameters import Config
+from gbcli.data.shares import of_all_rows
 from gbcli.data.targets import LabelRule, Targets
 from gbcli.objectives.classification import is_probability
 from gbcli.objectives.links import transform
 from gbcli.objectives.objective import Objective
-from gbcli.objectives.user_code import UserFunction, user_data
+from gbcli.objectives.user_code import UserData, UserFunction, user_data
+from gbcli.runtime import ranks
 
 _DEFAULT_METRICS = {"logistic": "logloss", "softmax": "mlogloss"}
 
@@ -41,9 +43,28 @@ class Custom(Objective):
             raise self.config.error("objective", "to train with your own objective, name it as file.py:function")
 
     def write_gradients(self, margin: np.ndarray, targets: Targets, round_number: int, out: np.ndarray) -> None:
+        """A user's function may look at any row, so in an MPI job rank 0 calls it on all of them."""
+        data = self._once_for(targets, self._all_data)
+
+        def gradients(margins: list[np.ndarray]) -> list[np.ndarray]:
+            whole = np.concatenate(margins, axis=1)
+            pairs = np.empty((*whole.shape, 2), np.float32)
+            self._call(whole, data[0], round_number, pairs)
+            return np.split(pairs, np.cumsum([part.shape[1] for part in margins])[:-1], axis=1)
+
+        out[:] = ranks.deal(gradients, margin)
+
+    @staticmethod
+    def _all_data(targets: Targets) -> list[UserData]:
+        """Empty except on rank 0."""
+        data: list[UserData] = []
+        of_all_rows(lambda whole: data.append(user_data(whole)), targets)
+        return data
+
+    def _call(self, margin: np.ndarray, data: UserData, round_number: int, out: np.ndarray) -> None:
         function = self._function
         assert function is not None
-        returned = function(margin, self._once_for(targets, user_data))
+        returned = function(margin, data)
         if not isinstance(returned, tuple | list) or len(returned) != 2:
             raise function.error(f"must return a pair (grad, hess), not {type(returned).__name__}")
         for half, part in enumerate(("grad", "hess")):

@@ -36,12 +36,12 @@ class Lists:
         self.rows, self.starts = groups
         self.count = groups.size
         self.sizes = np.diff(self.starts)
-        self.longest = int(self.sizes.max())
+        self.longest = int(self.sizes.max(initial=0))
         self._long = np.flatnonzero(self.sizes > _LONGEST_COUNTED).tolist()
         # A task is a range of lists. The longest go first: that balances the threads, and leaves the long lists to
         # the same workers every time, so that the others never touch the far end of their scratch space.
         firsts = np.flatnonzero(np.diff(self.starts[:-1] // _ROWS_PER_TASK, prepend=-1))
-        ranges = np.stack((firsts, np.append(firsts[1:], self.count)), axis=1)
+        ranges = np.stack((firsts, np.append(firsts, self.count)[1:]), axis=1)
         self.tasks = ranges[np.argsort(-np.maximum.reduceat(self.sizes, firsts), kind="stable")]
 
     def rank(self, score: np.ndarray) -> np.ndarray:

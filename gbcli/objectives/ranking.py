@@ -13,7 +13,7 @@ from gbcli.objectives.elementary import single
 from gbcli.objectives.lanes import LANES
 from gbcli.objectives.lists import Lists, gains, ndcg_labels
 from gbcli.objectives.objective import Objective
-from gbcli.runtime import draws
+from gbcli.runtime import draws, ranks
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.memory import aligned_empty
 from gbcli.runtime.notices import notice
@@ -53,7 +53,7 @@ class _Ranking(Objective):
         tables = aligned_empty((min(thread_count(), len(lists.tasks)), pairs.FIELDS, width), np.float32)
         shared = len(lists.tasks), pairing, lists.rank(margin[0]), margin[0], tables
         if self._samples:
-            key = draws.stream(self.config.seed, "pairs", round_number)
+            key = draws.advanced(draws.stream(self.config.seed, "pairs", round_number), ranks.preceding(targets.rows))
             pairs.write_sampled_pairs(*shared, by_gain, np.empty_like(by_gain), key, out[0])
         else:
             pairs.write_top_pairs(*shared, out[0])

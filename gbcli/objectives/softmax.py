@@ -89,4 +89,4 @@ def _derivatives(task: int, _: int, margin: np.ndarray, label: np.ndarray, weigh
 def write_derivatives(margin: np.ndarray, label: np.ndarray, weight: np.ndarray | None, out: np.ndarray) -> None:
     """`out` is (classes, rows, 2)."""
     weight = np.empty(0, np.float32) if weight is None else weight
-    _derivatives(tile_tasks(label.size), margin, label, weight, out.reshape(len(out), -1))
+    _derivatives(tile_tasks(label.size), margin, label, weight, out.reshape(len(out), 2 * label.size))

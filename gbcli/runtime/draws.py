@@ -7,6 +7,8 @@ from numba import float32, uint64
 
 from gbcli.runtime.jit import inlined, kernel
 
+_STEP = 0x9E3779B97F4A7C15
+
 
 def stream(seed: int, purpose: str, *counters: int) -> np.uint64:
     """The key of an independent stream of draws, such as `stream(seed, "rows", round, tree)`."""
@@ -14,10 +16,15 @@ def stream(seed: int, purpose: str, *counters: int) -> np.uint64:
     return np.uint64(int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little"))
 
 
+def advanced(key: np.uint64, positions: int) -> np.uint64:
+    """The key of the same stream without its first `positions` draws."""
+    return np.uint64((int(key) + positions * _STEP) % 2**64)
+
+
 @inlined
 def draw_bits(key: int, position: int) -> int:
     """The 64 bits at `position` in a stream (SplitMix64). They can key a further stream."""
-    bits = uint64(key) + (uint64(position) + uint64(1)) * uint64(0x9E3779B97F4A7C15)
+    bits = uint64(key) + (uint64(position) + uint64(1)) * uint64(_STEP)
     bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
     return bits ^ (bits >> uint64(31))

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class GbcliError(Exception):
@@ -11,6 +12,10 @@ class GbcliError(Exception):
 
     def __init__(self, message: str, where: str | None = None) -> None:
         super().__init__(f"{where}: {message}" if where else message)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as it stands, whatever a subclass's constructor takes, to go from one rank to the others."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 class DataError(GbcliError):

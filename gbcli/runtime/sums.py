@@ -2,7 +2,8 @@
 
 `total` writes every term in base 2^48, with digits at the same powers of two whatever the data. A task adds up the two
 highest digits that its terms use, and the two highest of any task make the result. A term's digits depend on nothing
-but the term, so it does not matter which task, thread or machine had it.
+but the term, so it does not matter which task, thread or machine had it. In an MPI job, `total` and `mean`
+are over the terms of all ranks.
 """
 
 import math
@@ -10,6 +11,7 @@ import math
 import numpy as np
 from numba import uint64
 
+from gbcli.runtime import ranks
 from gbcli.runtime.intrinsics import bits_of_double, use_widest_vectors
 from gbcli.runtime.jit import inlined
 from gbcli.runtime.parallel import ROWS_PER_TASK, parallel_kernel, row_tasks, task_rows
@@ -67,24 +69,27 @@ def total(terms: np.ndarray, weight: np.ndarray | None = None) -> float:
 
     Each term is rounded to at most 2^-48 of the largest. An infinity or a NaN carries through, unless its weight is 0.
     """
-    if not terms.size:
-        return 0.0
     sums = np.empty((row_tasks(terms.size), 3), np.int64)
     _add_digits(len(sums), terms, UNIT_WEIGHTS if weight is None else weight, sums)
-    by_task = sums.tolist()
-    top = max(by_task)[0]
+    top, high, low = _merged(ranks.gather(_merged(sums.tolist())))
     if top == _NOT_FINITE:
-        if weight is not None and not weight.all():
+        if weight is not None and ranks.total(not weight.all()):
             return total(terms[weight != 0], weight[weight != 0])
-        return sum(np.unique(terms[~np.isfinite(terms)]).tolist()) or math.inf
-    units = 0
-    for place, high, low in by_task:
-        units += (high << _DIGIT_BITS) + low if place == top else high if place == top - 1 else 0
-    return units * 2.0 ** (_DIGIT_BITS * (top - 1))
+        return sum(ranks.gather(sum(np.unique(terms[~np.isfinite(terms)]).tolist()))) or math.inf
+    return ((high << _DIGIT_BITS) + low) * 2.0 ** (_DIGIT_BITS * (top - 1))
+
+
+def _merged(sums: list[list[int]]) -> list[int]:
+    """One (place, sum of the digits there, sum of the next) from several."""
+    top, highs, lows = max(sums)[0] if sums else _LOWEST_PLACE, 0, 0
+    for place, high, low in sums:
+        highs += high if place == top else 0
+        lows += low if place == top else high if place == top - 1 else 0
+    return [top, highs, lows]
 
 
 def total_weight(weight: np.ndarray | None, rows: int) -> float:
-    return float(rows) if weight is None else total(weight)
+    return float(ranks.total(rows)) if weight is None else total(weight)
 
 
 def mean(terms: np.ndarray, weight: np.ndarray | None = None) -> float:

@@ -10,17 +10,28 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def core_numbers() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(core_numbers())
 
 
 _threads = available_cores()
+_sharers = 1
+
+
+def share_cores(processes: int) -> None:
+    """So many processes, this one included, run on its cores."""
+    global _sharers
+    _sharers = processes
 
 
 def use_threads(count: int) -> None:
-    """Zero or less means every core that this process may use. A few threads a core is the most that is taken."""
+    """Zero or less means this process's part of its cores. A few threads a core is the most that is taken."""
     global _threads
-    _threads = min(count, 4 * available_cores()) if count > 0 else available_cores()
+    _threads = min(count, 4 * available_cores()) if count > 0 else max(1, available_cores() // _sharers)
 
 
 def thread_count() -> int:

@@ -13,11 +13,14 @@ import numpy as np
 from gbcli.config.parameters import Config
 from gbcli.data.blocks import DenseBlock
 from gbcli.data.dataset import Dataset
+from gbcli.data.targets import Targets
 from gbcli.model.file import load_model, save_model
 from gbcli.model.model import Forest, Linear, Model
+from gbcli.runtime import ranks
 from gbcli.runtime.errors import ConfigError, ModelError
 
 _RUN_KEYS = ("holdout", "refit", "early_stopping_rounds", "maximize")
+_SPREAD = np.uint32(2 * 0x4F1BBCDD)  # twice an odd number, so that features get different odd factors
 
 
 class Best(NamedTuple):
@@ -76,7 +79,7 @@ class Checkpoints:
         best = checkpoint.best
         stored_best = best and [best.rounds, best.value, None if best.weights is None else best.weights.tolist()]
         resume = self._identity | {"best": stored_best, "refit_rounds": checkpoint.refit_rounds}
-        save_model(replace(checkpoint.model, resume=resume), self.path)
+        ranks.once(lambda: save_model(replace(checkpoint.model, resume=resume), self.path))
 
     def read(self) -> Checkpoint | None:
         """None if there is none. One from other data or parameters is an error."""
@@ -111,23 +114,29 @@ def fingerprint_model(model: Model) -> int:
 
 
 def fingerprint_data(dataset: Dataset) -> str:
-    """A digest that does not depend on how the rows fall into blocks.
+    """A digest that does not depend on how the rows fall into blocks or ranks.
 
-    Every run pays for it, since any may be interrupted. So dense values enter through the sums of their bits by row
-    and by column, which any edit short of a contrived one changes.
+    Every run pays for it, since any may be interrupted. So values enter through sums of their bits, by row and, if
+    they are dense, by column, which any edit short of a contrived one changes.
     """
-    digest = hashlib.blake2b(json.dumps(dataset.schema.to_stored()[0], sort_keys=True).encode(), digest_size=16)
-    checksums, column_sums = [0, 0, 0], np.zeros(dataset.schema.feature_count, np.uint32)
+    row_sums, column_sums = [np.empty(0, np.uint32)], np.zeros(dataset.schema.feature_count, np.uint32)
     for block in dataset.blocks:
+        bits = block.values.view(np.uint32)
         if isinstance(block, DenseBlock):
-            bits = block.values.view(np.uint32)
             column_sums += bits.sum(axis=1, dtype=np.uint32)
-            parts: tuple[np.ndarray, ...] = (bits.sum(axis=0, dtype=np.uint32),)
+            row_sums.append(bits.sum(axis=0, dtype=np.uint32))
         else:
-            parts = (np.diff(block.starts), block.features, block.values)
-        for position, part in enumerate(parts):
-            checksums[position] = zlib.crc32(part.data, checksums[position])
-    targets = (getattr(dataset.targets, item.name) for item in fields(dataset.targets))
-    checksums += [0 if column is None else zlib.crc32(np.ascontiguousarray(column).data) for column in targets]
+            mixed = np.zeros(bits.size + 1, np.uint32)  # a last 0 gives `reduceat` a start for trailing empty rows
+            np.multiply(bits + block.features, block.features * _SPREAD | np.uint32(1), out=mixed[:-1])
+            row_sums.append(np.add.reduceat(mixed, block.starts[:-1], dtype=np.uint32) * (np.diff(block.starts) > 0))
+    ranks.add_up(column_sums)
+    checksums = ranks.decide(_checksums, (np.concatenate(row_sums), dataset.targets))
+    digest = hashlib.blake2b(json.dumps(dataset.schema.to_stored()[0], sort_keys=True).encode(), digest_size=16)
     digest.update(column_sums.tobytes() + repr(checksums).encode())
     return digest.hexdigest()
+
+
+def _checksums(by_rank: list[tuple[np.ndarray, Targets]]) -> list[int]:
+    row_sums, targets = np.concatenate([part[0] for part in by_rank]), Targets.join([part[1] for part in by_rank])
+    columns = (row_sums, *(getattr(targets, item.name) for item in fields(targets)))
+    return [0 if column is None else zlib.crc32(np.ascontiguousarray(column).data) for column in columns]

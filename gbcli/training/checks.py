@@ -2,7 +2,9 @@
 
 from gbcli.config.parameters import DART, LINEAR, PARAMETERS, TREES, Config, keys_of
 from gbcli.metrics.table import check_metric_names
+from gbcli.runtime import ranks
 from gbcli.runtime.notices import notice
+from gbcli.trees.panels import MOST_SPARSE_BINS
 
 _TREE_UPDATERS = {"refresh", "prune"}
 _LINEAR_UPDATERS = {"shotgun", "coord_descent"}
@@ -13,6 +15,8 @@ def check_training_config(config: Config) -> None:
         raise config.error("data", "no training data: set data=FILE, or name a config that does")
     check_metric_names(config)
     (_check_linear if config.booster == "gblinear" else _check_trees)(config)
+    if ranks.count() > 1:
+        _check_ranks(config)
     if config.refit and not config.holdout:
         raise config.error("refit", "refit trains again with the holdout put back, so it needs a holdout")
     if config.holdout and "holdout" in (config.watchlist or ()):
@@ -20,6 +24,19 @@ def check_training_config(config: Config) -> None:
     streams = [paths for paths in {config.data, *(config.watchlist or {}).values()} if "-" in paths]
     if len(streams) + (config.model_in == "-") > 1:
         raise config.error("data", "standard input can be read only once")
+
+
+def _check_ranks(config: Config) -> None:
+    refused = {
+        "booster": config.booster == "gblinear",
+        "tree_method": config.tree_method in ("exact", "approx"),
+        "process_type": config.process_type == "update",
+        "objective": config.objective == "survival:cox",
+        "device": config.device != "cpu",
+        "max_bin": config.max_bin > MOST_SPARSE_BINS,
+    }
+    for key in (key for key, is_refused in refused.items() if is_refused):
+        raise config.error(key, f"{key}={getattr(config, key)} does not run under MPI; run it as one process")
 
 
 def _note_unused(config: Config, keys: list[str], reason: str) -> None:

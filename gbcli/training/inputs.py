@@ -9,12 +9,14 @@ from typing import NamedTuple
 from gbcli.config.parameters import Config
 from gbcli.data.dataset import Dataset
 from gbcli.data.loading import load_labelled_set, load_training_set
+from gbcli.data.shares import of_all_rows
 from gbcli.data.sources import input_files
 from gbcli.model.file import load_model
 from gbcli.model.model import Model
 from gbcli.objectives.objective import Objective
 from gbcli.objectives.table import label_rule, make_objective
 from gbcli.objectives.user_code import names_function
+from gbcli.runtime import ranks
 from gbcli.training.checks import check_training_config
 from gbcli.training.starting import with_task_of
 
@@ -45,7 +47,7 @@ def code_files(config: Config) -> list[str]:
 
 
 def read_inputs(config: Config, progress_bar: ProgressBar = no_progress) -> Inputs:
-    earlier = load_model(config.model_in) if config.model_in else None
+    earlier = ranks.once(lambda: load_model(config.model_in) if config.model_in else None)
     if earlier:
         config = with_task_of(earlier, config)
     rule = label_rule(config)
@@ -53,7 +55,7 @@ def read_inputs(config: Config, progress_bar: ProgressBar = no_progress) -> Inpu
     with progress_bar("reading the data") as progress:
         dataset = load_training_set(config, rule, progress, earlier.schema if earlier else None)
     objective = make_objective(config, dataset.schema)
-    objective.check(dataset.targets)
+    of_all_rows(objective.check, dataset.targets)
 
     loaded, watchlist = {file_identity(config.data): dataset}, {}
     for name, paths in ({"train": config.data} if config.watchlist is None else config.watchlist).items():

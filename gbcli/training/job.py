@@ -10,6 +10,7 @@ from gbcli.config.parameters import Config
 from gbcli.data.dataset import Dataset
 from gbcli.model.file import save_model
 from gbcli.model.model import Forest, Model
+from gbcli.runtime import ranks
 from gbcli.runtime.files import check_output
 from gbcli.runtime.notices import detail, notice, timed
 from gbcli.training.boosting import Boosting, Score
@@ -30,17 +31,21 @@ class Observer:
 
 
 def train_to_file(config: Config, observer: Observer, resume: bool = False) -> None:
-    inputs_read = files_read(config)
-    check_output(config.model_out, inputs_read)
-    if config.save_period or Path(checkpoint_path(config)).exists():
-        check_output(checkpoint_path(config), [*inputs_read, config.model_in])
+    ranks.once(lambda: _check_outputs(config))
     with timed("reading"):
         job = Job(read_inputs(config, observer.progress_bar), observer)
     model = job.run(resume)
     with timed("saving"):
-        save_model(model, config.model_out)
+        ranks.once(lambda: save_model(model, config.model_out))
     if resume and not config.save_period:
-        Path(checkpoint_path(config)).unlink(missing_ok=True)
+        ranks.once(lambda: Path(checkpoint_path(config)).unlink(missing_ok=True))
+
+
+def _check_outputs(config: Config) -> None:
+    inputs_read = files_read(config)
+    check_output(config.model_out, inputs_read)
+    if config.save_period or Path(checkpoint_path(config)).exists():
+        check_output(checkpoint_path(config), [*inputs_read, config.model_in])
 
 
 def starting_model(inputs: Inputs, training: Dataset) -> tuple[Model, Forest | None]:
@@ -97,7 +102,7 @@ class Job:
         first_round = start.ensemble.rounds
         datasets = {id(rows): rows for rows in (inputs.dataset, *inputs.watchlist.values())}
         self._checkpoints = Checkpoints(config, start, datasets.values())
-        resumed = self._checkpoints.read() if resume else None
+        resumed = ranks.once(self._checkpoints.read) if resume else None
         if resume:
             found = f"resuming after {resumed.model.ensemble.rounds} rounds from" if resumed else "starting afresh: no"
             notice(f"{found} {self._checkpoints.path}")
@@ -117,7 +122,8 @@ class Job:
             if not config.refit:
                 return model
             self._refit_rounds, resumed = model.ensemble.rounds, None
-        notice(f"training again on all {inputs.dataset.rows} rows for {self._refit_rounds - first_round} rounds")
+        all_rows = ranks.total(inputs.dataset.rows)
+        notice(f"training again on all {all_rows} rows for {self._refit_rounds - first_round} rounds")
         start, to_update = starting_model(inputs, inputs.dataset)
         begin = resumed or Checkpoint(start, None, None)
         return self._boost(begin, inputs.dataset, inputs.watchlist, to_update, self._refit_rounds, None)

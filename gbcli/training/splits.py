@@ -6,14 +6,15 @@ import numpy as np
 
 from gbcli.config.parameters import Config
 from gbcli.data.dataset import Dataset
+from gbcli.data.shares import for_own_rows
+from gbcli.data.targets import LabelKind, Targets
 from gbcli.runtime import draws
 
 
-def _ordered_units(dataset: Dataset, seed: int) -> tuple[np.ndarray, int]:
+def _ordered_units(targets: Targets, label_kind: LabelKind, seed: int) -> tuple[np.ndarray, int]:
     """Each row's unit, and how many there are. Units are numbered by time or else shuffled within their classes."""
-    targets = dataset.targets
     ids = targets.group if targets.split_by is None else targets.split_by
-    units = np.arange(dataset.rows) if ids is None else np.unique(ids, return_inverse=True)[1]
+    units = np.arange(targets.rows) if ids is None else np.unique(ids, return_inverse=True)[1]
     count = int(units.max()) + 1
     if targets.time is not None:
         latest = np.full(count, -np.inf)
@@ -21,7 +22,7 @@ def _ordered_units(dataset: Dataset, seed: int) -> tuple[np.ndarray, int]:
         times, ranks = np.unique(latest, return_inverse=True)
         return ranks[units], times.size
     strata = np.zeros(count, np.int64)
-    if dataset.schema.label_kind in ("binary", "classes"):
+    if label_kind in ("binary", "classes"):
         # A unit of several rows counts as its rarest class, which is the one that a split could run short of.
         classes = np.rint(targets.label).astype(np.int64)
         np.maximum.at(strata, units, np.argsort(np.argsort(-np.bincount(classes), kind="stable"))[classes])
@@ -41,8 +42,12 @@ def _time_cuts(units: np.ndarray, count: int, shares: np.ndarray) -> np.ndarray:
 
 def holdout_rows(config: Config, dataset: Dataset) -> np.ndarray:
     """A mask of the rows to set aside."""
-    units, count = _ordered_units(dataset, config.seed)
-    if dataset.targets.time is not None:
+    return for_own_rows(lambda targets: _held(config, targets, dataset.schema.label_kind), dataset.targets)
+
+
+def _held(config: Config, targets: Targets, label_kind: LabelKind) -> np.ndarray:
+    units, count = _ordered_units(targets, label_kind, config.seed)
+    if targets.time is not None:
         held = units >= _time_cuts(units, count, np.array(1 - config.holdout))
     else:
         held = np.diff(np.floor(np.arange(count + 1) * config.holdout + 0.5))[units] > 0
@@ -56,7 +61,7 @@ def holdout_rows(config: Config, dataset: Dataset) -> np.ndarray:
 
 def fold_rows(config: Config, dataset: Dataset, folds: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Masks of each fold's training and test rows. With a time, a fold trains only on what came before its test."""
-    units, count = _ordered_units(dataset, config.seed)
+    units, count = _ordered_units(dataset.targets, dataset.schema.label_kind, config.seed)
     parts = folds + (dataset.targets.time is not None)
     if count < parts:
         raise config.error("nfold", f"{folds} folds need at least {parts} rows, groups or times, and there are {count}")

@@ -10,6 +10,7 @@ from gbcli.config.loading import make_config, override
 from gbcli.config.parameters import PARAMETERS, RANKING, TASK, Config
 from gbcli.data.dataset import Dataset
 from gbcli.data.schema import Schema
+from gbcli.data.shares import of_all_rows
 from gbcli.model.model import Forest, Linear, Model
 from gbcli.model.tree import NO_CHILD, Tree
 from gbcli.objectives.objective import Objective
@@ -50,7 +51,7 @@ def new_model(config: Config, objective: Objective, dataset: Dataset) -> Model:
     ensemble: Forest | Linear = Forest()
     if config.booster == "gblinear":
         ensemble = Linear(np.zeros((outputs, schema.feature_count), np.float32), np.zeros(outputs, np.float32))
-    base_score = objective.base_score(dataset.targets)
+    base_score = of_all_rows(objective.base_score, dataset.targets)
     intercept, parameters = objective.intercept(base_score), stored_parameters(config, objective)
     return Model(schema, ensemble, objective.name, objective.link, base_score, intercept, parameters)
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 from gbcli.config.parameters import Config
 from gbcli.metrics.metric import Metric
+from gbcli.runtime import ranks
 
 
 def deadline(seconds: float | None) -> Callable[[], bool]:
-    """A function that tells whether so many seconds have passed since now."""
+    """A function that tells whether so many seconds have passed since now, on any rank."""
     end = time.monotonic() + (seconds or math.inf)
-    return lambda: time.monotonic() > end
+    return lambda: bool(seconds and ranks.total(time.monotonic() > end))
 
 
 @dataclass

@@ -8,12 +8,14 @@ from numba import uint32, uint64
 
 from gbcli.data.blocks import Block, DenseBlock, SparseBlock
 from gbcli.data.dataset import Dataset
+from gbcli.runtime import ranks
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.intrinsics import count_at_most, stack_array
 from gbcli.runtime.memory import aligned_empty
 from gbcli.runtime.parallel import parallel_kernel, share_of, share_tasks
 from gbcli.runtime.threads import thread_count
-from gbcli.trees.cuts import NO_WEIGHTS, cuts_of_dense, cuts_of_sorted
+from gbcli.trees.cuts import NO_WEIGHTS, cuts_of_dense
+from gbcli.trees.rank_cuts import cuts_of_listed
 from gbcli.trees.sorted_columns import (
     SortedColumns,
     count_sparse,
@@ -58,6 +60,11 @@ class Columns(NamedTuple):
     rows: int
 
 
+def has_listed(columns: Columns) -> bool:
+    """Whether any listed feature has a value, on this rank or another."""
+    return bool(columns.listed.entries.size or columns.features["bins"][columns.features["kind"] == LISTED].any())
+
+
 def make_columns(dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarray | None, release: bool) -> Columns:
     """Bin or sort the features. `weights` weigh the quantiles, and `release` gives up the data set's blocks."""
     rows, blocks = dataset.rows, dataset.blocks
@@ -67,9 +74,11 @@ def make_columns(dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarra
     features = np.zeros(dataset.schema.feature_count, FEATURE)
     features["categorical"][list(dataset.schema.categories)] = 1
     is_coded = features["categorical"] == 1
-    if blocks.is_sparse:
+    if ranks.total(blocks.is_sparse):
         counts = count_sparse(cast(Iterable[SparseBlock], blocks), features.size)
-        is_coded |= (counts.sum(axis=0) * _DENSE_SHARE >= rows) & (not exact)
+        present = counts.sum(axis=0)
+        ranks.add_up(present)
+        is_coded |= (present * _DENSE_SHARE >= ranks.total(rows)) & (not exact)
         listed = sort_sparse(cast(Iterable[SparseBlock], blocks), counts, ~is_coded)
     elif exact:
         listed = sort_dense(cast(Iterable[DenseBlock], blocks), features.size, rows)
@@ -81,7 +90,7 @@ def make_columns(dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarra
 
     features["kind"] = LISTED
     cuts = np.empty(0, np.float32)
-    if listed.entries.size and not exact:
+    if ranks.total(listed.entries.size) and not exact:
         cuts = _bin_listed(listed, features, row_weights, max_bin)
     coded = np.flatnonzero(is_coded)
     as_dense = _dense_view(coded, features.size)
@@ -203,7 +212,7 @@ def _write_codes(
 
 def _bin_listed(listed: SortedColumns, features: np.ndarray, weights: np.ndarray, max_bin: int) -> np.ndarray:
     """Turn the keys of `listed` into bins, fill in their `features`, and return the cuts."""
-    cuts = cuts_of_sorted(listed, weights, np.full(features.size, max_bin), np.zeros(features.size, np.int64))
+    cuts = cuts_of_listed(listed, weights, max_bin)
     features["cut_start"] = np.cumsum(cuts.counts) - cuts.counts
     features["bins"] = features["codes"] = cuts.counts
     listed.stops[cuts.counts == 0] = listed.starts[cuts.counts == 0]  # present only in rows of no weight

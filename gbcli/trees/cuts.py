@@ -7,7 +7,7 @@ import numpy as np
 from numba import float32, uint32, uint64
 
 from gbcli.data.blocks import DenseBlock
-from gbcli.runtime import draws, sums
+from gbcli.runtime import draws, ranks, sums
 from gbcli.runtime.intrinsics import bits_of_float
 from gbcli.runtime.jit import kernel
 from gbcli.runtime.parallel import parallel_kernel, share_of, share_tasks
@@ -110,15 +110,26 @@ def _survey_block(
         survey.distinct_counts[feature] = count
 
 
+def _merged(surveys: list[Survey], max_bin: int) -> Survey:
+    """One survey of all their rows. The values in a hash set can be surveyed as a block's would be."""
+    first, tasks = surveys[0], share_tasks(len(surveys[0].distinct))
+    largest_keys = np.max([survey.largest_keys for survey in surveys], axis=0)
+    has_missing = np.any([survey.has_missing for survey in surveys], axis=0)
+    for survey in surveys[1:]:
+        _survey_block(tasks, tasks, survey.distinct, NO_WEIGHTS, max_bin, first)
+    return first._replace(largest_keys=largest_keys, has_missing=has_missing)
+
+
 def _sample_rows(rows: int, weights: np.ndarray, features: int, max_bin: int) -> tuple[np.ndarray, np.ndarray]:
     """Rows drawn with chances in proportion to their weights, and the weight that each then stands for."""
     fewest, most = (max(max_bin, 256) * per_bin for per_bin in _SAMPLE_ROWS_PER_BIN)
     size = min(max(_SAMPLE_VALUES // features, fewest), most)
-    if rows <= size:
+    if ranks.total(rows) <= size:
         return np.arange(rows), weights
-    certain = (sums.total(weights) if weights.size else rows) / size  # a row this heavy is always drawn
-    key, step = draws.stream(0, "cuts"), 1 << 16
-    pieces = []
+    total_weight = sums.total_weight(weights if ranks.total(weights.size) else None, rows)
+    certain = total_weight / size  # a row this heavy is always drawn
+    key, step = draws.advanced(draws.stream(0, "cuts"), ranks.preceding(rows)), 1 << 16
+    pieces = [np.arange(0)]
     for first in range(0, rows, step):
         chances = weights[first : first + step] if weights.size else 1.0
         pieces.append(first + np.flatnonzero(draws.uniforms(key, min(step, rows - first), first) * certain < chances))
@@ -130,7 +141,7 @@ def cuts_of_dense(
     blocks: Iterable[DenseBlock], features: int, rows: int, weights: np.ndarray, max_bin: int
 ) -> tuple[Cuts, Survey]:
     """Cuts from one pass. A feature with at most `max_bin` values gets them all; the rest get a sample's quantiles."""
-    slots = 4 << min(max_bin - 1, rows).bit_length()
+    slots = 4 << min(max_bin - 1, ranks.total(rows)).bit_length()
     counters = (np.zeros(features, dtype) for dtype in (np.int64, np.int64, np.bool_))
     survey = Survey(np.full((features, slots), np.nan, np.float32), *counters)
     chosen, sample_weights = _sample_rows(rows, weights, features, max_bin)
@@ -140,6 +151,9 @@ def cuts_of_dense(
         first, last = np.searchsorted(chosen, (first_row, first_row + block.rows))
         sample[:, first:last] = block.values.take(chosen[first:last] - first_row, axis=1)
         first_row += block.rows
+    if ranks.count() > 1:
+        survey = ranks.decide(lambda surveys: _merged(surveys, max_bin), survey)
+        sample, sample_weights = (np.concatenate(ranks.gather(part), axis=-1) for part in (sample, sample_weights))
 
     is_sampled = survey.distinct_counts > max_bin
     # Missing values need a code too, and one bin fewer keeps the default's codes within a byte.
@@ -152,7 +166,7 @@ def cuts_of_dense(
         columns.entries.reshape(values.shape).sort(axis=1)
         return cuts_of_sorted(columns, row_weights, limits[run], survey.largest_keys[run])
 
-    longest_run = max(1, _VALUES_PER_SORT // max(chosen.size, slots))
+    longest_run = max(1, _VALUES_PER_SORT // max(sample.shape[1], slots))
     changes = np.flatnonzero((is_sampled[1:] != is_sampled[:-1]) | (np.arange(1, features) % longest_run == 0)) + 1
     counts, values = map(
         np.concatenate, zip(*map_in_order(cuts_of_run, np.split(np.arange(features), changes)), strict=True)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
+from gbcli.runtime import ranks
 from gbcli.runtime.intrinsics import flat, use_widest_vectors
 from gbcli.runtime.jit import inlined, kernel
 from gbcli.runtime.memory import aligned_empty
@@ -19,6 +20,7 @@ from gbcli.trees.nodes import NodeTable
 from gbcli.trees.pairs import cell_range
 from gbcli.trees.panels import PanelMaker, Panels, SparseRows
 from gbcli.trees.partition import SAMPLED, RowLists
+from gbcli.trees.rank_sums import exchange_slots, run_across_ranks, with_total_sizes
 from gbcli.trees.scan import any_passes, scan_numeric
 
 POOL_BYTES = 192 << 20  # for histograms kept until their node is split. Past it, both children are built from rows.
@@ -88,6 +90,7 @@ class HistogramSearch:
         cells = max(4, -(-int(self._columns.features["bins"][members["feature"]].sum()) // 4) * 4)
         pieces = 1 if thread_count() == 1 else -(-_TASKS_PER_THREAD * thread_count() // max(1, panels.size))
         partial_slots = 2 * pieces if pieces > 1 else 0
+        partial_slots += exchange_slots(cells) if ranks.count() > 1 else 0
         slots = partial_slots + min(_MOST_SLOTS, POOL_BYTES // (16 * cells), 1 << min(self._max_depth, 12))
         size = (slots + 1) * cells * 2  # the last slot is what _NONE indexes; its pages are never touched
         if self._cells.size < size:
@@ -95,7 +98,7 @@ class HistogramSearch:
         self._space = _Space(self._cells[:size].reshape(-1, cells, 2), *self._buffers)
         self._owners = np.empty(slots, np.int32)
         sparse_entries = self._maker.sparse_rows.cells.size if self._maker.sparse_rows else 0
-        additions_per_row = int(panels["lanes"].sum()) + sparse_entries / self._columns.rows + 8
+        additions_per_row = int(panels["lanes"].sum()) + sparse_entries / self._maker.all_rows + 8
         self._limits = _Limits(partial_slots, pieces, int(2 * cells / additions_per_row), self._max_depth - 1)
 
     def search(self, search: Search, lists: RowLists, gradients: Gradients) -> None:
@@ -104,10 +107,22 @@ class HistogramSearch:
         if not panels:
             return
         jobs = np.empty((2, search.last - search.first + self._limits.partial_slots), _JOB)
-        builds, merges = _plan(search.table, search.first, search.last, lists, self._limits, self._owners, jobs)
         shared = (search, self._columns.features, self._layout, lists.rows, gradients, self._space, *self._extras)
-        _run_jobs(builds * panels, jobs[0], panels, False, *shared)
-        _run_jobs(merges * share_tasks(members), jobs[1], share_tasks(members), True, *shared)
+
+        def run(batch: np.ndarray, merging: bool) -> None:
+            shares = share_tasks(members) if merging else panels
+            _run_jobs(batch.size * shares, batch, shares, merging, *shared)
+
+        if ranks.count() == 1:
+            builds, merges = _plan(search.table, search.first, search.last, lists, self._limits, self._owners, jobs)
+            run(jobs[0, :builds], False)
+            run(jobs[1, :merges], True)
+            return
+        # A kept histogram spares the ranks an exchange, however few its rows.
+        limits = self._limits._replace(pieces=1, keep_rows=0)
+        sized = with_total_sizes(lists, search.first, search.last, self._maker.all_rows)
+        nodes, _ = _plan(search.table, search.first, search.last, sized, limits, self._owners, jobs)
+        run_across_ranks(jobs[0, :nodes], lists, self._space.pool, self._limits.pieces, run)
 
 
 @inlined

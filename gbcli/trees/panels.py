@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint16, uint64
 
+from gbcli.runtime import ranks
 from gbcli.runtime.intrinsics import stack_array, use_widest_vectors
 from gbcli.runtime.memory import CACHE_LINE, aligned_empty
 from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
@@ -47,6 +48,7 @@ NARROW_PITCH = 256 + 4  # at a power of two, the lanes would compete for the sam
 WORDS_IN_LINE = CACHE_LINE // 8
 _WIDE_PANEL_CELLS = 1 << 15
 _SPARSE_PANEL_CELLS = 1 << 15
+MOST_SPARSE_BINS = 65536 - _SPARSE_PANEL_CELLS
 _RUN = 512  # rows packed at a time
 
 
@@ -67,6 +69,7 @@ class PanelMaker:
 
     def __init__(self, columns: Columns, by_rows: np.ndarray) -> None:
         self._columns = columns
+        self.all_rows = ranks.total(columns.rows)  # the order of the members must be the same on every rank
         self._words = np.empty(0, np.uint64)
         self._sparse_members = _sparse_members(columns, np.flatnonzero(by_rows))
         self.sparse_rows = _list_rows(columns, self._sparse_members) if by_rows.any() else None
@@ -79,7 +82,7 @@ class PanelMaker:
         start = 0
         for kind in (NARROW, WIDE):
             chosen = np.flatnonzero(drawn & (features["kind"] == kind) & (features["codes"] > 1))
-            for lanes, pitch in _panel_lanes(kind, chosen, features["codes"][chosen], rows):
+            for lanes, pitch in _panel_lanes(kind, chosen, features["codes"][chosen], self.all_rows):
                 words = -(-len(lanes) // (8 if kind == NARROW else 4))
                 stride, first_member = 1 << (words - 1).bit_length(), len(members)
                 for number, (lane_codes, *sharers) in enumerate(lanes):
@@ -184,7 +187,7 @@ def _sparse_members(columns: Columns, features: np.ndarray) -> np.ndarray:
 
 def fits_sparse_panel(features: np.ndarray) -> np.ndarray:
     """A mask of the features whose cells, wherever in a panel they begin, can be numbered in 16 bits."""
-    return (features["kind"] == LISTED) & (features["bins"] > 0) & (features["bins"] <= 65536 - _SPARSE_PANEL_CELLS)
+    return (features["kind"] == LISTED) & (features["bins"] > 0) & (features["bins"] <= MOST_SPARSE_BINS)
 
 
 def _list_rows(columns: Columns, members: np.ndarray) -> SparseRows:

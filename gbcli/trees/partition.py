@@ -18,7 +18,7 @@ from gbcli.runtime.intrinsics import two_bytes, use_widest_vectors
 from gbcli.runtime.jit import inlined, kernel, subroutine
 from gbcli.runtime.parallel import parallel_kernel, share_of
 from gbcli.runtime.threads import thread_count
-from gbcli.trees.columns import LISTED, WIDE, Columns
+from gbcli.trees.columns import LISTED, WIDE, Columns, has_listed
 from gbcli.trees.nodes import NodeTable, enlarged
 
 SAMPLED, UNSAMPLED = range(2)
@@ -39,7 +39,7 @@ class RowLists(NamedTuple):
 
     @staticmethod
     def of(columns: Columns) -> "RowLists":
-        marks = np.zeros(columns.rows + 1 if columns.listed.entries.size else 0, np.uint8)
+        marks = np.zeros(columns.rows + 1 if has_listed(columns) else 0, np.uint8)
         sides = np.empty((thread_count(), int(columns.features["bins"].max(initial=0)) + 128), np.uint8)
         rows, scratch = (np.empty(columns.rows, np.uint32) for _ in range(2))
         return RowLists(rows, scratch, np.zeros((1, 2, 2), np.int32), np.zeros(1, np.int32), marks, sides)

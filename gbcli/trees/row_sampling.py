@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, int32, int64, uint64
 
-from gbcli.runtime import sums
-from gbcli.runtime.draws import draw_uniform
+from gbcli.runtime import ranks, sums
+from gbcli.runtime.draws import advanced, draw_uniform
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.intrinsics import bits_of_float, flat, use_widest_vectors
 from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
@@ -26,8 +26,8 @@ class RowDraw(NamedTuple):
 
 class Sample(NamedTuple):
     gradients: Gradients
-    size: int
-    grad: int  # fixed-point sums
+    size: int  # on this rank
+    grad: int  # fixed-point sums, over all ranks
     hess: int
     largest_hess: float
 
@@ -35,12 +35,13 @@ class Sample(NamedTuple):
 def draw_by_gradient(gradients: np.ndarray, key: np.uint64, rate: float) -> tuple[np.ndarray, RowDraw]:
     """Chances in proportion to the gradients' sizes, capped at 1, and the gradients divided by them."""
     sizes = np.hypot(gradients[:, 0], np.float32(0.1**0.5) * gradients[:, 1])
-    wanted = max(1, int(sizes.size * rate))
+    rows = ranks.total(sizes.size)
+    wanted = max(1, int(rows * rate))
     # Rows at or above the threshold are certain, and the rest share what remains. Repeating that only lowers it.
     rest, threshold = sizes, np.inf
-    while rest.size and (remaining := wanted - (sizes.size - rest.size)) > 0:
+    while (uncertain := ranks.total(rest.size)) and (remaining := wanted - (rows - uncertain)) > 0:
         threshold = sums.total(rest) / remaining
-        if not rest.max() > threshold:
+        if not ranks.total(rest.max(initial=0) > threshold):
             break
         rest = rest[rest < threshold]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -54,18 +55,21 @@ def start_sample(gradients: np.ndarray, draw: RowDraw, rows: np.ndarray) -> Samp
     found = np.empty((tasks, 3), np.int64)
     drawn = _draw_rows(draw, rows.size) if draw.rate < 1 else None
     _measure(tasks, gradients, drawn, found)
-    largest = found[:, :2].max(axis=0).astype(np.int32).view(np.float32).tolist()
+    counts, *sizes = zip(*ranks.gather((rows.size, *found[:, :2].max(axis=0, initial=0).tolist())), strict=True)
+    largest = np.array(list(map(max, sizes)), np.int32).view(np.float32).tolist()
     if not np.isfinite(largest).all():
         raise DataError("a gradient is not finite: training has diverged, or the labels or weights are too large")
-    scaled = Gradients(gradients, *(min(sums.fixed_point_scale(size, rows.size), _LARGEST_SCALE) for size in largest))
+    scaled = Gradients(gradients, *(min(sums.fixed_point_scale(size, sum(counts)), _LARGEST_SCALE) for size in largest))
     _list_and_sum(tasks, scaled, drawn, np.cumsum(found[:, 2]), rows, found)
-    grad, hess, size = found.sum(axis=0).tolist()
+    totals = found.sum(axis=0)
+    ranks.add_up(totals[:2])
+    grad, hess, size = totals.tolist()
     return Sample(scaled, size, grad, hess, largest[1])
 
 
 def _draw_rows(draw: RowDraw, rows: int) -> np.ndarray:
     drawn = np.empty(rows, np.uint8)
-    _write_draws(row_tasks(rows), draw.key, draw.rate, draw.chances, drawn)
+    _write_draws(row_tasks(rows), advanced(draw.key, ranks.preceding(rows)), draw.rate, draw.chances, drawn)
     return drawn
 
 

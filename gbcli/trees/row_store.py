@@ -4,10 +4,11 @@ from typing import Protocol
 
 import numpy as np
 
+from gbcli.runtime import ranks
 from gbcli.runtime.threads import thread_count
 from gbcli.trees import partition
 from gbcli.trees.candidates import Search, choose_splits
-from gbcli.trees.columns import LISTED, Columns
+from gbcli.trees.columns import LISTED, Columns, has_listed
 from gbcli.trees.gain import NO_FEATURE, SPLIT, Rules
 from gbcli.trees.histogram_search import HistogramSearch
 from gbcli.trees.list_search import ListSearch
@@ -43,8 +44,10 @@ def _earns_histogram(columns: Columns, max_depth: int, max_leaves: int) -> np.nd
     """A mask of the listed features that are cheaper to search by histogram. The splits are the same either way.
 
     A histogram costs its bins, and about six more, at every node. A list, mostly screened out, costs half that for
-    each entry at every level.
+    each entry at every level. Only histograms can be summed across the ranks of an MPI job.
     """
+    if ranks.count() > 1:
+        return fits_sparse_panel(columns.features)
     levels = min(max_depth, 12)
     nodes = min(2**levels, 2 * max_leaves)
     lengths = columns.listed.stops - columns.listed.starts
@@ -60,7 +63,7 @@ class MemoryStore:
         by_rows = _earns_histogram(columns, max_depth, max_leaves)
         self._histograms = HistogramSearch(columns, by_rows, max_depth)
         is_listed = columns.features["kind"] == LISTED
-        self._listed = ListSearch(columns, is_listed & ~by_rows) if columns.listed.entries.size else None
+        self._listed = ListSearch(columns, is_listed & ~by_rows) if has_listed(columns) else None
         self._make_candidates(1)
 
     def _make_candidates(self, places: int) -> None:

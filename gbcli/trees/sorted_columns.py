@@ -77,7 +77,7 @@ def dense_entries(blocks: Iterable[DenseBlock], features: int, rows: int) -> Sor
 
 def sort_dense(blocks: Iterable[DenseBlock], features: int, rows: int) -> SortedColumns:
     columns = dense_entries(blocks, features, rows)
-    _sort_spans(columns.entries, columns.starts, columns.starts + rows)
+    sort_spans(columns.entries, columns.starts, columns.starts + rows)
     return columns
 
 
@@ -120,11 +120,11 @@ def sort_sparse(blocks: Iterable[SparseBlock], counts: np.ndarray, wanted: np.nd
         for block in blocks:
             _scatter_entries(len(cursors), block, first_row, cursors, columns.entries)
             first_row += block.rows
-        _sort_spans(columns.entries, columns.starts, columns.stops)
+        sort_spans(columns.entries, columns.starts, columns.stops)
     return columns
 
 
-def _sort_spans(entries: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
+def sort_spans(entries: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
     """Long spans are sorted on threads. Short ones would only queue for the GIL."""
 
     def sort(span: tuple[int, int]) -> None:
