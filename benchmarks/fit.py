@@ -10,6 +10,7 @@ import numpy as np
 
 from gbcli.boosters.tree_source import TrainingRows
 from gbcli.cli.arguments import start_with_config
+from gbcli.cli.launcher import join_launched_job
 from gbcli.training.boosting import Boosting
 from gbcli.training.inputs import Inputs, read_inputs
 from gbcli.training.starting import new_model
@@ -25,6 +26,7 @@ def fit(inputs: Inputs, rounds: int) -> float:
 
 
 if __name__ == "__main__":
+    join_launched_job()
     loaded = read_inputs(start_with_config(None, sys.argv[1:]))
     fit(loaded._replace(dataset=loaded.dataset.select(np.arange(loaded.dataset.rows) < 5000)), 2)
     print(fit(loaded, loaded.config.num_round))

@@ -35,3 +35,5 @@ def join_launched_job() -> None:
             f"{size} processes were started, and MPI connects {ranks.count()}. "
             "Use the launcher of the MPI library that mpi4py loads, or give srun --mpi=pmi2 or --mpi=pmix."
         )
+    if len(set(ranks.gather((Path.cwd(), *sys.argv[1:])))) > 1:
+        raise ConfigError("the ranks of an MPI job must all have the same command line and working folder")

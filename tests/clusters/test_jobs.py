@@ -108,6 +108,13 @@ def test_predict_keeps_the_order_of_the_rows(gbcli, mpi, write_table):
     assert Path("out").read_text() == "earlier"
 
 
+def test_ranks_with_different_commands_are_refused(launcher):
+    words = [*launcher(1), *TRAIN.split(), ":", *launcher(1)[1:], *TRAIN.split(), "eta=1"]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode == 2
+    assert done.stderr.count("the same command line") == 1
+
+
 def without_mpi(line, **variables):
     code = "import sys; sys.modules['mpi4py'] = None; from gbcli.cli.main import run; run()"
     words = [sys.executable, "-c", code, *line.split()]

@@ -4,6 +4,8 @@ import gzip
 import shlex
 from pathlib import Path
 
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 ROLES = ("won", "grade", "amount", "mass", "query")
@@ -64,6 +66,7 @@ def test_objectives_that_look_beyond_a_row(write_table, assert_same):
         "label=amount objective=reg:quantileerror quantile_alpha=0.2,0.7",
         "label=grade objective=count:poisson exposure=amount",
         "label=amount objective=own.py:centred eval_metric=own.py:spread",
+        "label_lower_bound=amount label_upper_bound=amount objective=survival:aft",
         "label=won eval_metric=ndcg@20 holdout=0.2 split_by=query",
     )
     assert_same([table("train.csv", job) for job in settings], (3,))
@@ -77,7 +80,7 @@ def test_cuts_from_a_sample_of_the_rows(program, assert_same):
     assert_same(["data=long.csv nthread=2", "data=long.csv weight=3"], (2,))
 
 
-def test_shards_of_every_kind(write_table, write_sparse, assert_same):
+def test_shards_of_every_kind(gbcli, write_table, write_sparse, assert_same):
     """Ranks are left with no rows: by a file that cannot be split, by one long group, and by there being too few."""
     write_table("all.csv", 600)
     header, *rows = Path("all.csv").read_text().splitlines(keepends=True)
@@ -94,12 +97,15 @@ def test_shards_of_every_kind(write_table, write_sparse, assert_same):
     write_sparse("sparse", 600)
     Path("sparse.gz").write_bytes(gzip.compress(Path("sparse").read_bytes()))
     Path("sparse.group").write_text("10\n560\n30\n")
+    pyarrow.parquet.write_table(pyarrow.csv.read_csv("all.csv"), "all.parquet")
+    gbcli("convert", "data=all.csv", "label=won", "-o", "all.gbd")
     jobs = (
         table("part*.csv", "label=grade group=query objective=rank:ndcg"),
         table("all.gz", "label=grade objective=multi:softprob booster=dart one_drop=true eval_metric=merror,auc"),
         table("all.gz", "label=won group=query weight=mass objective=rank:map holdout=0.3 watchlist.test=all.gz"),
         table("quoted.csv", "label=won subsample=0.5 watchlist.test=all.gz"),
         table("all.csv", "label=won model_in=3-0.gbm"),
+        table("""'["all.parquet","all.csv","all.parquet"]'""", "label=amount watchlist.test=all.gbd"),
         "data=late.csv label=y",
         "data=mixed.csv label=y",
         "data=two.csv min_child_weight=0",
