@@ -1,6 +1,7 @@
 """One peer's whole job, as its users would write it. This runs in the peers' environment.
 
 python -m benchmarks.peer NAME train FOLDER MODEL ROUNDS PARAMETERS    prints the seconds of the fit
+python -m benchmarks.peer xgboost stream FOLDER CACHE ROUNDS PARAMETERS
 python -m benchmarks.peer NAME score FOLDER MODEL PREDICTIONS.npy
 python -m benchmarks.peer xgboost cv FOLDER FOLDS ROUNDS PARAMETERS    prints the last round's mean test score
 """
@@ -105,6 +106,27 @@ def cross_validate(folder: Path, folds: int, rounds: int, parameters: dict) -> f
     return next(values[-1] for name, values in history.items() if name.startswith("test") and name.endswith("mean"))
 
 
+def train_from_disk(shards: list[Path], cache: str, rounds: int, parameters: dict) -> None:
+    """XGBoost's external-memory mode, with a page for each shard."""
+    import polars as pl
+    import xgboost
+
+    class Shards(xgboost.DataIter):
+        def reset(self) -> None:
+            self.waiting = list(shards)
+
+        def next(self, accept) -> bool:
+            if not self.waiting:
+                return False
+            frame = pl.read_parquet(self.waiting.pop(0))
+            accept(data=frame.drop("c0").to_numpy(order="c"), label=frame["c0"].to_numpy())
+            return True
+
+    iterator = Shards(cache_prefix=cache)
+    iterator.reset()
+    xgboost.train(parameters, xgboost.ExtMemQuantileDMatrix(iterator), rounds)
+
+
 def score(name: str, folder: Path, model: str) -> np.ndarray:
     about = json.loads((folder / "about.json").read_text())
     library = importlib.import_module(name.partition("-")[0])
@@ -119,7 +141,9 @@ def score(name: str, folder: Path, model: str) -> np.ndarray:
 
 if __name__ == "__main__":
     peer, action, data, model_path, *rest = sys.argv[1:]
-    if action == "train":
+    if action == "stream":
+        train_from_disk(sorted(Path(data).glob("*.parquet")), model_path, int(rest[0]), json.loads(rest[1]))
+    elif action == "train":
         print(train(peer, Path(data), model_path, int(rest[0]), json.loads(rest[1])))
     elif action == "cv":
         print(cross_validate(Path(data), int(model_path), int(rest[0]), json.loads(rest[1])))

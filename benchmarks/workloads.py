@@ -42,7 +42,7 @@ class Workload:
     parameters: dict = field(default_factory=dict)  # by XGBoost's names
 
 
-def _signal(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def signal(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A standardised sum of three-way interactions."""
     total = np.zeros(x.shape[1], np.float32)
     for a, b, c in rng.integers(0, len(x), (40, 3)):
@@ -58,7 +58,7 @@ def _write_tables(folder: Path, table: pa.Table, test_rows: int) -> None:
     np.save(folder / "test-labels.npy", table.column(0).slice(0, test_rows).to_numpy())
 
 
-def _table(label: np.ndarray, x: np.ndarray) -> pa.Table:
+def table_of(label: np.ndarray, x: np.ndarray) -> pa.Table:
     return pa.table(
         [pa.array(column, from_pandas=True) for column in (label, *x)], [f"c{n}" for n in range(len(x) + 1)]
     )
@@ -67,8 +67,8 @@ def _table(label: np.ndarray, x: np.ndarray) -> pa.Table:
 def dense(rows: int, features: int = 28) -> Callable[[Path, np.random.Generator], dict]:
     def make(folder: Path, rng: np.random.Generator) -> dict:
         x = rng.standard_normal((features, rows + TEST_ROWS), dtype=np.float32)
-        label = rng.random(x.shape[1]) < 1 / (1 + np.exp(-2 * _signal(x, rng)))
-        _write_tables(folder, _table(label.astype(np.int8), x), TEST_ROWS)
+        label = rng.random(x.shape[1]) < 1 / (1 + np.exp(-2 * signal(x, rng)))
+        _write_tables(folder, table_of(label.astype(np.int8), x), TEST_ROWS)
         return {"columns": features + 1}
 
     return make
@@ -79,10 +79,10 @@ def _mixed(folder: Path, rng: np.random.Generator) -> dict:
     x = rng.standard_normal((50, 500_000 + TEST_ROWS), dtype=np.float32)
     for column, values in zip(x[30:], np.geomspace(2, 40, 20).round(), strict=True):
         column[:] = np.floor((np.tanh(column) + 1) * 0.4999 * values) * 4 / values - 2
-    label = _signal(x, rng) + rng.normal(0, 0.5, x.shape[1]).astype(np.float32)
+    label = signal(x, rng) + rng.normal(0, 0.5, x.shape[1]).astype(np.float32)
     for column in x[20:30]:
         column[rng.random(column.size) < rng.uniform(0.05, 0.4)] = np.nan
-    _write_tables(folder, _table(label, x[rng.permutation(50)]), TEST_ROWS)
+    _write_tables(folder, table_of(label, x[rng.permutation(50)]), TEST_ROWS)
     return {"columns": 51}
 
 
@@ -106,7 +106,7 @@ def _images(folder: Path, _: np.random.Generator) -> dict:
         )
         return np.concatenate([np.frombuffer(part, np.uint8, offset=skip) for part in parts])
 
-    _write_tables(folder, _table(read("labels-idx1", 8), read("images-idx3", 16).reshape(-1, 784).T.copy()), 10_000)
+    _write_tables(folder, table_of(read("labels-idx1", 8), read("images-idx3", 16).reshape(-1, 784).T.copy()), 10_000)
     return {"columns": 785}
 
 
@@ -147,7 +147,7 @@ def _rank(folder: Path, rng: np.random.Generator) -> dict:
     sizes = rng.integers(20, 121, 900)
     query = np.repeat(np.arange(5 * sizes.size), np.tile(sizes, 5))
     x = rng.standard_normal((100, query.size), dtype=np.float32).round(3)
-    noisy = _signal(x, rng) + x[:10].sum(axis=0) / 4 + rng.normal(0, 0.7, query.size)
+    noisy = signal(x, rng) + x[:10].sum(axis=0) / 4 + rng.normal(0, 0.7, query.size)
     label = np.digitize(noisy, np.quantile(noisy, [0.5, 0.8, 0.95, 0.99]))
     heads = [f"{grade} qid:{group}" for grade, group in zip(label, query, strict=True)]
     _write_libsvm(folder, heads, np.arange(query.size + 1) * 100, np.tile(np.arange(100), query.size), x.T.ravel())
@@ -156,30 +156,30 @@ def _rank(folder: Path, rng: np.random.Generator) -> dict:
 
 
 DENSE, MIXED, SMALL = Data("dense", dense(1_000_000)), Data("mixed", _mixed), Data("small", dense(7_000))
-_BINARY = {"objective": "binary:logistic", "eta": 0.1, "max_depth": 6}
+BINARY = {"objective": "binary:logistic", "eta": 0.1, "max_depth": 6}
 _REGRESSION = {"objective": "reg:squarederror", "eta": 0.1, "max_depth": 6}
 
 LARGE = {
-    "dense": Workload(DENSE, 200, _BINARY),
+    "dense": Workload(DENSE, 200, BINARY),
     "deep": Workload(MIXED, 100, _REGRESSION | {"max_depth": 10}),
     "leafwise": Workload(MIXED, 100, _REGRESSION | {"max_depth": 0, "max_leaves": 255, "grow_policy": "lossguide"}),
     "sampled": Workload(MIXED, 100, _REGRESSION | {"subsample": 0.7, "colsample_bytree": 0.7}),
-    "flights": Workload(Data("flights", _flights), 300, _BINARY | {"max_depth": 8}),
+    "flights": Workload(Data("flights", _flights), 300, BINARY | {"max_depth": 8}),
     "images": Workload(Data("images", _images), 10, {"objective": "multi:softprob", "num_class": 10, "max_depth": 6}),
-    "sparse": Workload(Data("sparse", sparse(400_000, 100_000, counts=True), "libsvm"), 100, _BINARY),
-    "rank": Workload(Data("rank", _rank, "libsvm"), 100, _BINARY | {"objective": "rank:ndcg"}),
+    "sparse": Workload(Data("sparse", sparse(400_000, 100_000, counts=True), "libsvm"), 100, BINARY),
+    "rank": Workload(Data("rank", _rank, "libsvm"), 100, BINARY | {"objective": "rank:ndcg"}),
 }
 METHODS = {
     "exact": Workload(MIXED, 5, _REGRESSION | {"tree_method": "exact"}),
-    "approx": Workload(DENSE, 10, _BINARY | {"tree_method": "approx"}),
+    "approx": Workload(DENSE, 10, BINARY | {"tree_method": "approx"}),
     "dart": Workload(MIXED, 50, _REGRESSION | {"booster": "dart", "rate_drop": 0.1}),
     "gblinear": Workload(MIXED, 100, {"objective": "reg:squarederror", "booster": "gblinear"}),
 }
 WORKLOADS = {
     **LARGE,
     **METHODS,
-    "small": Workload(SMALL, 10, _BINARY),
-    "small-long": Workload(SMALL, 2000, _BINARY | {"eta": 0.01}),
-    "sparse-real": Workload(Data("sparse-real", sparse(400_000, 100_000, counts=False), "libsvm"), 20, _BINARY),
-    "dense-10m": Workload(Data("dense-10m", dense(10_000_000)), 10, _BINARY),
+    "small": Workload(SMALL, 10, BINARY),
+    "small-long": Workload(SMALL, 2000, BINARY | {"eta": 0.01}),
+    "sparse-real": Workload(Data("sparse-real", sparse(400_000, 100_000, counts=False), "libsvm"), 20, BINARY),
+    "dense-10m": Workload(Data("dense-10m", dense(10_000_000)), 10, BINARY),
 }

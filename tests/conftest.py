@@ -8,6 +8,8 @@ from typing import NamedTuple
 import pytest
 
 from gbcli.cli.main import main
+from gbcli.runtime.budget import use_memory_limit
+from gbcli.runtime.folders import use_scratch_folder
 from gbcli.runtime.threads import use_threads
 
 ROOT = Path(__file__).parents[1]
@@ -20,8 +22,10 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture(autouse=True)
-def default_threads():
+def default_resources():
     use_threads(0)
+    use_memory_limit(None)
+    use_scratch_folder(None)
 
 
 @pytest.fixture

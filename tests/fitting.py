@@ -19,6 +19,7 @@ from gbcli.training.boosting import Boosting
 from gbcli.training.starting import new_model
 
 XGBOOST_VERSION = tuple(map(int, xgboost.__version__.split(".")[:2]))
+SAMPLING = {"subsample": 0.7, "colsample_bytree": 0.8, "colsample_bylevel": 0.8, "colsample_bynode": 0.7}
 
 
 def sample_rows(rows=1500, features=8, missing=0.15, levels=40, seed=0):
@@ -29,6 +30,20 @@ def sample_rows(rows=1500, features=8, missing=0.15, levels=40, seed=0):
     signal = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + 0.5 * x[:, 3] + rng.normal(0, 0.5, rows)
     x[rng.random(x.shape) < missing * (np.arange(features) % 3 > 0)] = np.nan
     return x, signal.astype(np.float32)
+
+
+def as_bytes(model):
+    return [(tree.nodes.tobytes(), tree.categories.tobytes()) for tree in model.ensemble.trees]
+
+
+def mixed_rows(rows):
+    """Continuous, few-valued, categorical and rare features."""
+    x, signal = sample_rows(rows, features=12, levels=10**6)
+    rng = np.random.default_rng(1)
+    x[:, 4], x[:, 5], x[:, 6] = rng.integers(0, 400, rows), np.round(x[:, 5]), x[:, 6] > 0
+    x[:, 7] = np.round(x[:, 7])
+    x[:, 7:][rng.random((rows, 5)) < 0.9] = np.nan
+    return x, signal + np.sin(x[:, 4]) + np.nansum(x[:, 5:9], axis=1)
 
 
 def to_csr(x):

@@ -25,13 +25,14 @@ class TrainingRows:
         self.dataset, self._single_use = dataset, single_use
         self._columns: dict[int | None, Columns] = {}
 
-    def columns(self, config: Config) -> Columns:
+    def columns(self, config: Config, room: int) -> Columns:
         exact = config.tree_method == "exact"
         key = None if exact else config.max_bin
         if key not in self._columns:
             self._columns.clear()
             release = self._single_use and not config.drops_trees
-            self._columns[key] = make_columns(self.dataset, config.max_bin, exact, self.dataset.targets.weight, release)
+            weights = self.dataset.targets.weight
+            self._columns[key] = make_columns(self.dataset, config.max_bin, exact, weights, release, room)
         return self._columns[key]
 
 
@@ -41,8 +42,9 @@ class TreeSource(Protocol):
 
 
 class GrownTrees:
-    def __init__(self, config: Config, training: TrainingRows, constant_hessian: bool) -> None:
-        self._config, self._training = config, training
+    def __init__(self, config: Config, training: TrainingRows, constant_hessian: bool, room: int) -> None:
+        """Growing takes at most `room` bytes of memory."""
+        self._config, self._training, self._room = config, training, room
         self._cuts_follow_hessians = config.tree_method == "approx" and not constant_hessian
         self._grower: Grower | None = None
 
@@ -52,15 +54,17 @@ class GrownTrees:
             for member in range(self._config.num_parallel_tree):
                 key = draws.stream(self._config.seed, "tree", round_number, output, member)
                 yield grower.grow(pairs, key, None if margin is None else margin[output]), output
+            del grower  # approx makes one for each output, and there is room for only one
 
     def _grower_for(self, pairs: np.ndarray) -> Grower:
         config, dataset = self._config, self._training.dataset
         if self._cuts_follow_hessians:
             weights = pairs[:, 1] * (np.float32(1) if dataset.targets.weight is None else dataset.targets.weight)
             np.maximum(weights, 0, out=weights)
-            return Grower(config, dataset.schema, make_columns(dataset, config.max_bin, False, weights, release=False))
+            columns = make_columns(dataset, config.max_bin, False, weights, release=False, room=self._room)
+            return Grower(config, dataset.schema, columns)
         if self._grower is None:
-            self._grower = Grower(config, dataset.schema, self._training.columns(config))
+            self._grower = Grower(config, dataset.schema, self._training.columns(config, self._room))
         return self._grower
 
 

@@ -1,12 +1,16 @@
 """What the commands' arguments have in common."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
 from gbcli.cli.terminal import set_verbosity
 from gbcli.config.loading import is_assignment, load_config
 from gbcli.config.parameters import Config
+from gbcli.runtime.budget import use_memory_limit
+from gbcli.runtime.folders import use_scratch_folder
 from gbcli.runtime.threads import use_threads
 
 
@@ -27,3 +31,8 @@ def start_with_config(path: str | None, assignments: Sequence[str]) -> Config:
 def apply_to_process(config: Config) -> None:
     set_verbosity(config.verbosity)
     use_threads(config.nthread)
+    use_memory_limit(config.memory_limit)
+    folder = config.scratch_dir
+    if folder is not None and not (Path(folder).is_dir() and os.access(folder, os.W_OK)):
+        raise config.error("scratch_dir", f"scratch_dir must be a folder that can be written to, and {folder} is not")
+    use_scratch_folder(folder)

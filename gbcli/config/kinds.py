@@ -173,6 +173,16 @@ def _encoding(value: Any) -> str:
     raise ValueError
 
 
+def _size(value: Any) -> int:
+    """Bytes. As for Docker, Slurm and Java, the units are powers of 1024."""
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])i?)?b?", str(value).strip().lower())
+    if match is None:
+        raise ValueError
+    size = int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+    _require(size >= 1 << 20)
+    return size
+
+
 NUMBER = real("a number", lambda _: True)
 NON_NEGATIVE = real("a number of 0 or more", lambda number: number >= 0)
 POSITIVE = real("a number above 0", lambda number: number > 0)
@@ -190,4 +200,5 @@ COLUMN_GROUPS = Kind("a list of lists of features, as in [[0, 1], [2, 3]]", _col
 MONOTONE = Kind("a list of -1, 0 and 1 by feature, or a table of them by name", _monotone)
 DELIMITER = Kind("one character, or tab, space, comma, semicolon or pipe", _delimiter, is_text=True)
 ENCODING = Kind("a text encoding, such as latin-1 or utf-16", _encoding, is_text=True)
+SIZE = Kind("a size with its unit, such as 500MB or 2GB", _size, is_text=True)
 TABLE = Kind("a table", _table)

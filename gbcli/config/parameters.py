@@ -85,6 +85,11 @@ class Config:
         "n_jobs learn_threads")
     device: str = _declare(RUN, choice("cpu"), "cpu",
         "Where trees are grown.")
+    memory_limit: int | None = _declare(RUN, kinds.SIZE, None,
+        "The most resident memory that training may use; past it, the rows stream from disk. By default, what the "
+        "machine or container has available. The model does not depend on it.")
+    scratch_dir: str | None = _declare(RUN, kinds.PATH, None,
+        "The folder for scratch files. By default the system's temporary folder, or `/var/tmp` if that one is memory.")
     model_in: str | None = _declare(RUN, kinds.PATH, None,
         "A model to add rounds to.")
     model_out: str = _declare(RUN, kinds.PATH, "model.gbm",

@@ -14,7 +14,7 @@ from gbcli.data.targets import Targets
 from gbcli.runtime.threads import map_in_order
 
 RESIDENT_BYTES = 4 << 20
-_HELD_BLOCK_BYTES = 16 << 20
+HELD_BLOCK_BYTES = 16 << 20
 
 
 class _Spilled(NamedTuple):
@@ -30,16 +30,16 @@ class BlockList:
 
     def __init__(self, blocks: Iterable[Block] = ()) -> None:
         self._blocks: deque[Block | _Spilled] = deque()
-        self._bytes = 0
+        self.nbytes = 0
         self._scratch = ScratchFile()
-        self.is_sparse = self._is_held = False
+        self.is_sparse = self.is_held = False
         for block in blocks:
             self.append(block)
 
     def append(self, block: Block) -> None:
         self.is_sparse = not isinstance(block, DenseBlock)
-        self._bytes += sum(array.nbytes for array in block)
-        spills = self._bytes > RESIDENT_BYTES
+        self.nbytes += sum(array.nbytes for array in block)
+        spills = self.nbytes > RESIDENT_BYTES
         self._blocks.append(_Spilled(type(block), list(map(self._scratch.put, block))) if spills else block)
 
     def __len__(self) -> int:
@@ -56,7 +56,7 @@ class BlockList:
 
     def hold(self) -> None:
         """Bring the rows into memory, in few blocks, for a set that is passed over in every round."""
-        if self._is_held:
+        if self.is_held:
             return
         held: deque[Block | _Spilled] = deque()
         run: list[Block] = []
@@ -64,10 +64,10 @@ class BlockList:
         for block in self.drain():
             run.append(block)
             size += sum(array.nbytes for array in block)
-            if size >= _HELD_BLOCK_BYTES or not self._blocks:
+            if size >= HELD_BLOCK_BYTES or not self._blocks:
                 held.append(join_blocks(run))
                 run, size = [], 0
-        self._blocks, self._is_held = held, True
+        self._blocks, self.is_held = held, True
 
     def transform(self, function: Callable[[Any], Block]) -> None:
         """Replace each block by `function` of it, which has arrays of the same sizes and types."""

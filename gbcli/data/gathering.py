@@ -13,8 +13,10 @@ from gbcli.data.side_files import read_side_files
 from gbcli.data.sources import Source
 from gbcli.data.targets import BOUNDS, LabelRule, Targets
 from gbcli.data.vocabulary import distinct_values, merge_words
+from gbcli.runtime import budget
 from gbcli.runtime.errors import DataError
 
+_ROWS_PER_CHECK = 1 << 18  # between checks that there is memory to join what has been gathered
 _SIDE_GROUP_BITS = 40  # groups from a side file are numbered within their shard, whose number goes above these bits
 
 
@@ -40,6 +42,9 @@ class Gathering:
             self.gaps.append(self.rows + np.cumsum(piece.labelled)[~piece.labelled])
             self.dropped += self.gaps[-1].size
         self.rows += len(piece.lines.numbers)
+        if self.rows // _ROWS_PER_CHECK > self._starts[-1] // _ROWS_PER_CHECK:
+            advice = "Training needs 30MB or more for each million rows."
+            budget.require(self.rows * (8 + 8 * len(piece.roles)), f"reading the first {self.rows:,} rows", advice)
         self._notation = piece.notation if piece.notation.decimal or not self._files else self._notation
 
     def locate(self, row: int | np.integer) -> str:

@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from gbcli.runtime.errors import DataError
+from gbcli.runtime.folders import scratch_folder
 
 
 class Shelved(NamedTuple):
@@ -26,7 +27,7 @@ class ScratchFile:
 
     @cached_property
     def file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        file = tempfile.TemporaryFile(buffering=0, dir=scratch_folder())  # noqa: SIM115
         weakref.finalize(self, file.close)
         return file
 
@@ -39,8 +40,8 @@ class ScratchFile:
                 while rest:
                     rest = rest[self.file.write(rest) :]
         except OSError as error:
-            message = f"cannot write scratch data: {error.strerror}. Set TMPDIR to a folder with more room."
-            raise DataError(message, tempfile.tempdir) from error
+            message = f"cannot write scratch data: {error.strerror}. Set scratch_dir to a folder with more room."
+            raise DataError(message, scratch_folder()) from error
         self._size = max(self._size, offset + len(data))
         return offset
 

@@ -24,6 +24,7 @@ def _class_weights(label: np.ndarray, weight: np.ndarray | None) -> tuple[np.nda
 
 
 class _Area(Metric):
+    row_bytes = 32
     maximize = True
     outputs = "one or classes"
     area: Kernel
@@ -102,6 +103,7 @@ class PrecisionArea(_Area):
 class MedianSignificance(Metric):
     """The approximate median significance of selecting the top share of rows, or the best share if that is 0 or 1."""
 
+    row_bytes = 34
     maximize = True
     labels = PROBABILITIES
     takes = Argument("the share of rows to select, from 0 to 1", lambda share: 0 <= share <= 1, required=True)

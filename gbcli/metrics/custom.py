@@ -14,6 +14,7 @@ from gbcli.objectives.user_code import UserFunction, user_data
 class CustomMetric(Metric):
     """It goes by the function's name, until the function returns another."""
 
+    row_bytes = 32
     outputs = "any"
 
     def __init__(self, function: UserFunction, objective: Objective) -> None:

@@ -67,6 +67,7 @@ def relative_error(prediction: float, label: float) -> float:
 
 
 class MeanAbsolutePercentageError(MeanLoss):
+    row_bytes = 4
     loss = staticmethod(relative_error)
 
 
@@ -104,6 +105,7 @@ def poisson_loss(prediction: float, label: float) -> float:
 
 
 class PoissonLikelihood(MeanLoss):
+    row_bytes = 26
     loss = staticmethod(poisson_loss)
     labels = _NOT_NEGATIVE
 

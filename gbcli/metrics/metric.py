@@ -71,6 +71,7 @@ class Metric:
     needs_probabilities = False
     needs_bounds = False
     reads_margins = False
+    row_bytes = 0  # of memory that it takes for each row, beside the set's values and `terms`
 
     def __init__(self, name: str, argument: float | None, objective: Objective) -> None:
         self.name, self.argument, self.objective = name, argument, objective

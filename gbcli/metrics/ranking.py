@@ -18,6 +18,7 @@ ListScores = tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]
 class _ListMetric(Metric):
     """A list with nothing relevant scores 1, or 0 if the name ends in `-`."""
 
+    row_bytes = 50
     maximize = True
     takes = Argument("a cut-off of 1 or more", lambda cutoff: cutoff >= 1 and cutoff.is_integer())
     labels: Labels | None = ZERO_OR_ONE

@@ -16,6 +16,7 @@ from gbcli.runtime.sums import mean
 class CoxLikelihood(Metric):
     """The partial likelihood for each event. Weights play no part."""
 
+    row_bytes = 46
     reads_margins = True
 
     def __init__(self, name: str, argument: float | None, objective: Objective) -> None:
@@ -52,6 +53,7 @@ class FailureTimeLikelihood(Metric):
 
 
 class IntervalAccuracy(Metric):
+    row_bytes = 18
     reads_margins = needs_bounds = maximize = True
 
     def prepare(self, scored: ScoredSet) -> Score:

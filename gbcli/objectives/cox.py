@@ -70,6 +70,7 @@ def _scatter(task: int, _: int, gradient: np.ndarray, hessian: np.ndarray, order
 
 
 class Cox(Objective):
+    row_bytes = 34
     name = "survival:cox"
     link = "exp"
     default_metric = "cox-nloglik"

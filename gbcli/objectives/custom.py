@@ -19,6 +19,7 @@ _DEFAULT_METRICS = {"logistic": "logloss", "softmax": "mlogloss"}
 class Custom(Objective):
     """A saved model's objective is the bare word `custom`: enough to score with, and it runs no code."""
 
+    row_bytes = 48
     name = "custom"
 
     def __init__(self, config: Config, classes: int = 0) -> None:

@@ -28,6 +28,7 @@ class Objective:
     default_metric: str | None
     link = "identity"
     label_rule = LabelRule()
+    row_bytes = 0  # of memory that it takes for each row, beside the margins and the gradients
     constant_hessian = False  # the hessians do not change from round to round; they do vary with the rows' weights
 
     def __init__(self, config: Config, classes: int = 0) -> None:

@@ -47,6 +47,7 @@ def _residual_scale(margin: np.ndarray, targets: Targets, scratch: np.ndarray) -
 
 
 class AbsoluteError(Objective):
+    row_bytes = 8
     name = "reg:absoluteerror"
     default_metric = "mae"
 
@@ -60,6 +61,7 @@ class AbsoluteError(Objective):
 
 
 class QuantileError(Objective):
+    row_bytes = 8
     name = "reg:quantileerror"
     default_metric = "quantile"
 

@@ -30,6 +30,7 @@ class _Prepared(NamedTuple):
 
 
 class _Ranking(Objective):
+    row_bytes = 46
     _metric = "ndcg"
     _gain_cap = math.inf
 

@@ -45,6 +45,11 @@ if CACHE_FOLDER:
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
+def is_compiled(module: str) -> bool:
+    """Whether an earlier run has left kernels of the module with this last name."""
+    return CACHE_FOLDER is not None and any(CACHE_FOLDER.glob(f"*/*{module}.*.nbc"))
+
+
 def kernel(function: Kernel) -> Kernel:
     """A cached kernel that Python calls, and that runs on the calling thread."""
     return numba.njit(cache=CACHE_FOLDER is not None, **_OPTIONS)(function)

@@ -32,7 +32,7 @@ class _World:
 
         self.mpi, self.comm = MPI, pkl5.Intracomm(MPI.COMM_WORLD)  # pkl5 lifts the limit of 2 GB on a message
         self.alarms = MPI.COMM_WORLD.Dup()
-        self.rank, self.size = self.comm.rank, self.comm.size
+        self.rank, self.size, self.on_this_host = self.comm.rank, self.comm.size, 1
         self.signalled = self.interrupted = False
         self.all_know = False  # the latest roll call raised an exception, and so on every rank
 
@@ -81,11 +81,17 @@ def join() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: setattr(world, "signalled", True))
     host, cores = world.mpi.Get_processor_name(), core_numbers()
-    share_cores(sum(name == host and bool(cores & theirs) for name, theirs in world.comm.allgather((host, cores))))
+    neighbours = [theirs for name, theirs in world.comm.allgather((host, cores)) if name == host]
+    world.on_this_host = len(neighbours)
+    share_cores(sum(bool(cores & theirs) for theirs in neighbours))
 
 
 def count() -> int:
     return _world.size if _world else 1
+
+
+def on_this_host() -> int:
+    return _world.on_this_host if _world else 1
 
 
 def number() -> int:

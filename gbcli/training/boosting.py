@@ -15,6 +15,7 @@ from gbcli.metrics.table import make_metrics
 from gbcli.model.model import Forest, Linear, Model
 from gbcli.model.prediction import starting_margin
 from gbcli.objectives.objective import Objective
+from gbcli.training.footprint import hold_what_fits, make_room
 
 
 class Score(NamedTuple):
@@ -37,9 +38,14 @@ class Boosting:
         watchlist: Mapping[str, Dataset],
         to_update: Forest | None = None,
         metrics: list[Metric] | None = None,
+        runs: int = 1,
     ) -> None:
-        """Rounds are added to `model`. A watched set that is the training set itself shares its margins."""
+        """Rounds are added to `model`. A watched set that is the training set itself shares its margins.
+
+        So many `runs`, this among them, share the memory that is left.
+        """
         self.model, self.metrics = model, metrics or make_metrics(config, objective)
+        room = make_room(config, objective, self.metrics, training.dataset, watchlist, runs)
         trained = self._scored(training.dataset)
         self.watched = {
             name: trained if dataset is training.dataset else self._scored(dataset)
@@ -50,15 +56,15 @@ class Boosting:
         }
         others = [rows for rows in self.watched.values() if rows is not trained]
         rereads = config.booster == "gblinear" or config.drops_trees or config.tree_method == "approx" or to_update
-        for rows in [*others, trained] if rereads else others:
-            rows.dataset.blocks.hold()
+        reread = [rows.dataset for rows in ([*others, trained] if rereads else others)]
+        room = hold_what_fits(config, training.dataset, reread, room)
         if isinstance(model.ensemble, Linear):
             from gbcli.boosters.linear import LinearBooster
 
             self._booster: Booster = LinearBooster(config, model, objective, *trained, others)
         else:
             source: TreeSource = (
-                GrownTrees(config, training, objective.constant_hessian)
+                GrownTrees(config, training, objective.constant_hessian, room)
                 if to_update is None
                 else UpdatedTrees(config, training.dataset, to_update)
             )

@@ -8,11 +8,14 @@ from gbcli.config.parameters import Config
 from gbcli.data.dataset import Dataset
 from gbcli.data.shares import for_own_rows
 from gbcli.data.targets import LabelKind, Targets
-from gbcli.runtime import draws
+from gbcli.runtime import budget, draws
+
+_ROW_BYTES = 66  # the most memory that choosing the rows takes, for each
 
 
 def _ordered_units(targets: Targets, label_kind: LabelKind, seed: int) -> tuple[np.ndarray, int]:
     """Each row's unit, and how many there are. Units are numbered by time or else shuffled within their classes."""
+    budget.require(_ROW_BYTES * targets.rows, "setting rows aside", "A watchlist in a file of its own needs less.")
     ids = targets.group if targets.split_by is None else targets.split_by
     units = np.arange(targets.rows) if ids is None else np.unique(ids, return_inverse=True)[1]
     count = int(units.max()) + 1

@@ -70,7 +70,7 @@ class Validation:
             objective = make_objective(config, training.dataset.schema)
             objective.check(training.dataset.targets)
             model, to_update = starting_model(inputs._replace(objective=objective), training.dataset)
-            self.boostings.append(Boosting(config, model, objective, training, watchlist, to_update))
+            self.boostings.append(Boosting(config, model, objective, training, watchlist, to_update, runs=len(splits)))
         self.most_rounds = rounds_to_add(config, to_update)
         if not self.most_rounds:
             raise config.error("num_round", "num_round must be at least 1 for there to be a score")

@@ -9,13 +9,17 @@ from numba import uint32, uint64
 from gbcli.data.blocks import Block, DenseBlock, SparseBlock
 from gbcli.data.dataset import Dataset
 from gbcli.runtime import ranks
+from gbcli.runtime.budget import show_size
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.intrinsics import count_at_most, stack_array
 from gbcli.runtime.memory import aligned_empty
+from gbcli.runtime.notices import detail
 from gbcli.runtime.parallel import parallel_kernel, share_of, share_tasks
 from gbcli.runtime.threads import thread_count
-from gbcli.trees.cuts import NO_WEIGHTS, cuts_of_dense
+from gbcli.trees import paging
+from gbcli.trees.cuts import NO_WEIGHTS, bytes_per_feature, cuts_of_dense, sample_size
 from gbcli.trees.rank_cuts import cuts_of_listed
+from gbcli.trees.room import Sizes, binning_window, entries_may_page, window_and_pool, with_cuts
 from gbcli.trees.sorted_columns import (
     SortedColumns,
     count_sparse,
@@ -58,6 +62,8 @@ class Columns(NamedTuple):
     listed: SortedColumns
     exact: bool
     rows: int
+    window: int  # 0, or the columns are on disk and so many bytes of them may be resident. See `paging`.
+    pool: int  # bytes of memory that are left for histograms
 
 
 def has_listed(columns: Columns) -> bool:
@@ -65,8 +71,13 @@ def has_listed(columns: Columns) -> bool:
     return bool(columns.listed.entries.size or columns.features["bins"][columns.features["kind"] == LISTED].any())
 
 
-def make_columns(dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarray | None, release: bool) -> Columns:
-    """Bin or sort the features. `weights` weigh the quantiles, and `release` gives up the data set's blocks."""
+def make_columns(
+    dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarray | None, release: bool, room: int
+) -> Columns:
+    """Bin or sort the features. `weights` weigh the quantiles, and `release` gives up the data set's blocks.
+
+    They and the growing of trees take at most `room` bytes of memory.
+    """
     rows, blocks = dataset.rows, dataset.blocks
     if rows > MAX_ROWS:
         raise DataError(f"{rows} rows are more than the {MAX_ROWS} that one process can train on")
@@ -74,40 +85,103 @@ def make_columns(dataset: Dataset, max_bin: int, exact: bool, weights: np.ndarra
     features = np.zeros(dataset.schema.feature_count, FEATURE)
     features["categorical"][list(dataset.schema.categories)] = 1
     is_coded = features["categorical"] == 1
-    if ranks.total(blocks.is_sparse):
+    if is_sparse := ranks.total(blocks.is_sparse):
         counts = count_sparse(cast(Iterable[SparseBlock], blocks), features.size)
         present = counts.sum(axis=0)
         ranks.add_up(present)
         is_coded |= (present * _DENSE_SHARE >= ranks.total(rows)) & (not exact)
-        listed = sort_sparse(cast(Iterable[SparseBlock], blocks), counts, ~is_coded)
+        entries = int(counts.sum(axis=0)[~is_coded].sum())
+    else:
+        is_coded |= not exact
+        entries = rows * features.size * exact
+    coded = np.flatnonzero(is_coded)
+    sizes = Sizes.of(dataset.schema, rows, max_bin, coded.size, entries)
+    window = binning_window(sizes, exact, room)
+    listed_window = window if entries_may_page() else 0
+    if is_sparse:
+        listed = sort_sparse(cast(Iterable[SparseBlock], blocks), counts, ~is_coded, listed_window)
     elif exact:
         listed = sort_dense(cast(Iterable[DenseBlock], blocks), features.size, rows)
     else:
-        is_coded[:] = True
         listed = SortedColumns(
             np.zeros(features.size, np.int64), np.zeros(features.size, np.int64), np.empty(0, np.uint64)
         )
 
     features["kind"] = LISTED
-    cuts = np.empty(0, np.float32)
-    if ranks.total(listed.entries.size) and not exact:
-        cuts = _bin_listed(listed, features, row_weights, max_bin)
-    coded = np.flatnonzero(is_coded)
-    as_dense = _dense_view(coded, features.size)
+    cuts = [np.empty(0, np.float32)]
+    for run in paging.in_turn(listed.runs(listed_window) if ranks.total(entries) and not exact else ()):
+        cuts.append(_bin_listed(listed.part(run), features[run], row_weights, max_bin))
+        features["cut_start"][run] += sum(map(len, cuts[:-1]))
+        sizes = with_cuts(sizes, cuts[-1].size, room)
+    for group, size in _cut_groups(
+        coded, rows, max_bin, window or max(room - sizes.tables - 8 * entries, sizes.least_window)
+    ):
+        cuts.append(_describe_coded(dataset, features, group, row_weights, max_bin, size))
+        features["cut_start"][group] += sum(map(len, cuts[:-1]))
+    codes = _place_codes(features, coded, rows, window)
+    columns = Columns(features, np.concatenate(cuts), codes, codes.view(np.uint16), listed, exact, rows, window, 0)
+    del cuts
+    _fill_codes(columns, coded, _dense_view(coded, features.size)(blocks.drain() if release else blocks))
+    window, pool = window_and_pool(sizes, window > 0, room)
+    if window:
+        detail(f"the bins stream from disk, {show_size(window)} at a time")
+    return columns._replace(window=window, pool=pool)
+
+
+def _cut_groups(coded: np.ndarray, rows: int, max_bin: int, room: int) -> Iterator[tuple[np.ndarray, int]]:
+    """As many features at a time as there is memory to sample, and the sample's rows."""
     if coded.size:
-        coded_cuts = _describe_coded(dataset, as_dense(blocks), features, coded, row_weights, max_bin)
-        features["cut_start"][coded] += cuts.size
-        cuts = np.concatenate((cuts, coded_cuts))
-    sizes = np.where(features["kind"] == WIDE, 2 * rows, rows + rows % 2) * is_coded
-    features["start"] = np.cumsum(sizes) - sizes
-    codes = np.empty(sizes.sum() + 2, np.uint8)  # a narrow code may be read as half of a wide one
-    columns = Columns(features, cuts, codes, codes.view(np.uint16), listed, exact, rows)
-    first_row, tasks = 0, share_tasks(coded.size)
+        size = sample_size(coded.size, max_bin)
+        step = max(1, room * 3 // 4 // bytes_per_feature(rows, size, max_bin))
+        yield from ((coded[first : first + step], size) for first in range(0, coded.size, step))
+
+
+def code_widths(features: np.ndarray) -> np.ndarray:
+    return np.where(features["kind"] == WIDE, 2, 1)
+
+
+def _place_codes(features: np.ndarray, coded: np.ndarray, rows: int, window: int) -> np.ndarray:
+    """Room for columns of so many rows, whose starts are written to `features`."""
+    sizes = code_widths(features[coded]) * rows
+    sizes += sizes % 2
+    features["start"][coded] = np.cumsum(sizes) - sizes
+    return paging.empty(int(sizes.sum()) + 2, np.uint8, window)  # a narrow code may be read as half of a wide one
+
+
+def make_stripe(columns: Columns, coded: np.ndarray) -> Columns:
+    """Columns in memory for some rows of the `coded` features, in a quarter of the window."""
+    features = columns.features.copy()
+    rows = min(columns.rows, max(1, columns.window // 4 // max(8, int(code_widths(features[coded]).sum()))))
+    codes = _place_codes(features, coded, rows, 0)
+    return columns._replace(features=features, narrow=codes, wide=codes.view(np.uint16), rows=rows, window=0)
+
+
+def stripe_spans(
+    columns: Columns, stripe: Columns, coded: np.ndarray, first_row: int, rows: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each of the ascending `coded` features, the bytes of so many rows in `columns`, and in the stripe."""
+    widths = code_widths(columns.features[coded])
+    starts, sizes = columns.features["start"][coded] + first_row * widths, rows * widths
+    spans = np.column_stack((starts, stripe.features["start"][coded], sizes))
+    for run in paging.in_turn(paging.divide(columns.window // 2, starts, starts + sizes)):
+        for start, stripe_start, size in spans[run].tolist():
+            yield columns.narrow[start : start + size], stripe.narrow[stripe_start : stripe_start + size]
+
+
+def _fill_codes(columns: Columns, coded: np.ndarray, blocks: Iterable[DenseBlock]) -> None:
+    """A block adds a little to every column, so columns on disk are written through a stripe of many blocks."""
+    target = make_stripe(columns, coded) if columns.window else columns
+    first_row, filled, tasks = 0, 0, share_tasks(coded.size)
     search_trees = aligned_empty((thread_count(), _SEARCH_TREE_CUTS), np.float32)
-    for block in as_dense(blocks.drain() if release else blocks):
-        _write_codes(tasks, tasks, block.values, first_row, coded, columns, search_trees)
-        first_row += block.rows
-    return columns
+    for (values,) in blocks:
+        while values.shape[1]:
+            head, values = np.split(values, [target.rows - filled], axis=1)
+            _write_codes(tasks, tasks, np.ascontiguousarray(head), filled, coded, target, search_trees)
+            filled += head.shape[1]
+            if columns.window and filled == min(target.rows, columns.rows - first_row):
+                for stored, fresh in stripe_spans(columns, target, coded, first_row, filled):
+                    stored[:] = fresh
+                first_row, filled = first_row + filled, 0
 
 
 def _dense_view(coded: np.ndarray, feature_count: int) -> Callable[[Iterable[Block]], Iterator[DenseBlock]]:
@@ -142,15 +216,11 @@ def _spread(task: int, _: int, tasks: int, block: SparseBlock, places: np.ndarra
 
 
 def _describe_coded(
-    dataset: Dataset,
-    blocks: Iterable[DenseBlock],
-    features: np.ndarray,
-    coded: np.ndarray,
-    weights: np.ndarray,
-    max_bin: int,
+    dataset: Dataset, features: np.ndarray, coded: np.ndarray, weights: np.ndarray, max_bin: int, size: int
 ) -> np.ndarray:
-    """Fill in the `coded` rows of `features`, and return their cuts."""
-    cuts, survey = cuts_of_dense(blocks, coded.size, dataset.rows, weights, max_bin)
+    """Fill in the `coded` rows of `features`, and return their cuts from a sample of `size` rows."""
+    blocks = _dense_view(coded, features.size)(dataset.blocks)
+    cuts, survey = cuts_of_dense(blocks, coded.size, dataset.rows, weights, max_bin, size)
     features["cut_start"][coded] = np.cumsum(cuts.counts) - cuts.counts
     features["bins"][coded] = cuts.counts
     for feature, names in dataset.schema.categories.items():

@@ -120,10 +120,22 @@ def _merged(surveys: list[Survey], max_bin: int) -> Survey:
     return first._replace(largest_keys=largest_keys, has_missing=has_missing)
 
 
-def _sample_rows(rows: int, weights: np.ndarray, features: int, max_bin: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows drawn with chances in proportion to their weights, and the weight that each then stands for."""
+def sample_size(features: int, max_bin: int) -> int:
     fewest, most = (max(max_bin, 256) * per_bin for per_bin in _SAMPLE_ROWS_PER_BIN)
-    size = min(max(_SAMPLE_VALUES // features, fewest), most)
+    return min(max(_SAMPLE_VALUES // features, fewest), most)
+
+
+def _slots(rows: int, max_bin: int) -> int:
+    return 4 << min(max_bin - 1, rows).bit_length()
+
+
+def bytes_per_feature(rows: int, size: int, max_bin: int) -> int:
+    """What `cuts_of_dense` takes, with a sample of `size` rows."""
+    return 4 * (min(rows, size) + _slots(rows, max_bin))
+
+
+def _sample_rows(rows: int, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows drawn with chances in proportion to their weights, and the weight that each then stands for."""
     if ranks.total(rows) <= size:
         return np.arange(rows), weights
     total_weight = sums.total_weight(weights if ranks.total(weights.size) else None, rows)
@@ -138,13 +150,13 @@ def _sample_rows(rows: int, weights: np.ndarray, features: int, max_bin: int) ->
 
 
 def cuts_of_dense(
-    blocks: Iterable[DenseBlock], features: int, rows: int, weights: np.ndarray, max_bin: int
+    blocks: Iterable[DenseBlock], features: int, rows: int, weights: np.ndarray, max_bin: int, size: int
 ) -> tuple[Cuts, Survey]:
     """Cuts from one pass. A feature with at most `max_bin` values gets them all; the rest get a sample's quantiles."""
-    slots = 4 << min(max_bin - 1, ranks.total(rows)).bit_length()
+    slots = _slots(ranks.total(rows), max_bin)
     counters = (np.zeros(features, dtype) for dtype in (np.int64, np.int64, np.bool_))
     survey = Survey(np.full((features, slots), np.nan, np.float32), *counters)
-    chosen, sample_weights = _sample_rows(rows, weights, features, max_bin)
+    chosen, sample_weights = _sample_rows(rows, weights, size)
     sample, first_row, tasks = np.empty((features, chosen.size), np.float32), 0, share_tasks(features)
     for block in blocks:
         _survey_block(tasks, tasks, block.values, weights[first_row : first_row + block.rows], max_bin, survey)

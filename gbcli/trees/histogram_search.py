@@ -11,6 +11,7 @@ from gbcli.runtime.jit import inlined, kernel
 from gbcli.runtime.memory import aligned_empty
 from gbcli.runtime.parallel import parallel_kernel, share_of, share_tasks
 from gbcli.runtime.threads import thread_count
+from gbcli.trees import paging
 from gbcli.trees.candidates import Search, may_split
 from gbcli.trees.category_scan import KEYS_PER_CATEGORY, scan_categorical
 from gbcli.trees.columns import LISTED, Columns
@@ -21,9 +22,9 @@ from gbcli.trees.pairs import cell_range
 from gbcli.trees.panels import PanelMaker, Panels, SparseRows
 from gbcli.trees.partition import SAMPLED, RowLists
 from gbcli.trees.rank_sums import exchange_slots, run_across_ranks, with_total_sizes
+from gbcli.trees.room import POOL_BYTES
 from gbcli.trees.scan import any_passes, scan_numeric
 
-POOL_BYTES = 192 << 20  # for histograms kept until their node is split. Past it, both children are built from rows.
 _MOST_SLOTS = 4096
 _NONE = -1
 _TASKS_PER_THREAD = 4
@@ -82,16 +83,21 @@ class HistogramSearch:
         """`drawn` masks the tree's features. Passing the same array again keeps the layout."""
         if drawn is not self._drawn:
             self._drawn, self._layout = drawn, self._maker.lay_out(drawn)
+            self._runs = self._maker.runs(self._layout)
             self._size_pool()
         self._owners[:] = _NONE
 
     def _size_pool(self) -> None:
         panels, members = self._layout.panels, self._layout.members
         cells = max(4, -(-int(self._columns.features["bins"][members["feature"]].sum()) // 4) * 4)
-        pieces = 1 if thread_count() == 1 else -(-_TASKS_PER_THREAD * thread_count() // max(1, panels.size))
+        panels_at_once, affordable = max(1, panels.size // max(1, len(self._runs))), self._columns.pool // (16 * cells)
+        pieces = 1 if thread_count() == 1 else -(-_TASKS_PER_THREAD * thread_count() // panels_at_once)
+        pieces = min(pieces, max(1, affordable // 4))
         partial_slots = 2 * pieces if pieces > 1 else 0
+        most_kept = min(_MOST_SLOTS, POOL_BYTES // (16 * cells), 1 << min(self._max_depth, 12))
+        kept_slots = min(ranks.gather(max(0, min(most_kept, affordable - partial_slots))))  # all ranks keep the same
         partial_slots += exchange_slots(cells) if ranks.count() > 1 else 0
-        slots = partial_slots + min(_MOST_SLOTS, POOL_BYTES // (16 * cells), 1 << min(self._max_depth, 12))
+        slots = partial_slots + kept_slots
         size = (slots + 1) * cells * 2  # the last slot is what _NONE indexes; its pages are never touched
         if self._cells.size < size:
             self._cells = aligned_empty((size,), np.int64)
@@ -107,11 +113,12 @@ class HistogramSearch:
         if not panels:
             return
         jobs = np.empty((2, search.last - search.first + self._limits.partial_slots), _JOB)
-        shared = (search, self._columns.features, self._layout, lists.rows, gradients, self._space, *self._extras)
+        shared = (search, self._columns.features, lists.rows, gradients, self._space, *self._extras)
 
         def run(batch: np.ndarray, merging: bool) -> None:
-            shares = share_tasks(members) if merging else panels
-            _run_jobs(batch.size * shares, batch, shares, merging, *shared)
+            for layout in (self._layout,) if merging else paging.in_turn(self._runs):
+                shares = share_tasks(members) if merging else layout.panels.size
+                _run_jobs(batch.size * shares, batch, shares, merging, layout, *shared)
 
         if ranks.count() == 1:
             builds, merges = _plan(search.table, search.first, search.last, lists, self._limits, self._owners, jobs)
@@ -200,9 +207,9 @@ def _run_jobs(
     jobs: np.ndarray,
     shares: int,
     merging: bool,
+    layout: Panels,
     search: Search,
     features: np.ndarray,
-    layout: Panels,
     rows: np.ndarray,
     gradients: Gradients,
     space: _Space,

@@ -10,10 +10,11 @@ import numpy as np
 from numba import float64, int64, uint64
 
 from gbcli.runtime.intrinsics import prefetch
-from gbcli.runtime.jit import inlined, subroutine
+from gbcli.runtime.jit import Kernel, inlined, subroutine
 from gbcli.runtime.memory import aligned_empty
 from gbcli.runtime.parallel import parallel_kernel, share_of, share_tasks
 from gbcli.runtime.threads import thread_count
+from gbcli.trees import paging
 from gbcli.trees.candidates import Search, may_split
 from gbcli.trees.columns import LISTED, Columns
 from gbcli.trees.gain import Sieve, make_sieve, numeric_order, offer_split, passes
@@ -40,19 +41,28 @@ class ListSearch:
         self._places = np.empty(columns.rows, np.uint16)
         is_screened = (self._lengths[searched] <= LONGEST_SCREENED).any()
         self._potentials = np.empty(columns.rows if is_screened else 0, np.uint32)
-        self._entry_gradients = np.empty((self._lengths[searched].sum(), 2), np.float32)
+        self._entry_gradients = paging.empty(
+            2 * int(self._lengths[searched].sum()), np.float32, columns.window
+        ).reshape(-1, 2)
 
     def start_tree(self, drawn: np.ndarray, gradients: Gradients, fewest_entries: float) -> None:
         """Copy the gradients into the entries' order. With under `fewest_entries` a feature cannot fill a child."""
         self._features = np.flatnonzero(self._searched & drawn & (self._lengths >= max(fewest_entries, 1)))
         self._offsets = np.concatenate(([0], np.cumsum(self._lengths[self._features])))
-        shares = np.linspace(0, self._offsets[-1], 4 * share_tasks(self._features.size) + 1)
-        self._shares = np.unique(np.searchsorted(self._offsets, shares))
+        # The entries' gradients take the other half of the window.
+        self._runs = list(map(self._shares, self._columns.listed.runs(self._columns.window // 2, self._features)))
         self._gradients = gradients
-        _gather_gradients(self._shares.size - 1, *self._lists(), gradients.values, self._entry_gradients)
+        self._launch(_gather_gradients, gradients.values, self._entry_gradients)
 
-    def _lists(self) -> tuple[SortedColumns, np.ndarray, np.ndarray, np.ndarray]:
-        return self._columns.listed, self._features, self._offsets, self._shares
+    def _shares(self, run: slice) -> np.ndarray:
+        """The positions in `_features` that divide a run into tasks with about as many entries."""
+        tasks = 4 * share_tasks(run.stop - run.start)
+        even = np.linspace(self._offsets[run.start], self._offsets[run.stop], tasks + 1)
+        return np.unique(self._offsets.searchsorted(even))
+
+    def _launch(self, kernel: Kernel, *arguments: Any) -> None:
+        for shares in paging.in_turn(self._runs):
+            kernel(shares.size - 1, self._columns.listed, self._features, self._offsets, shares, *arguments)
 
     def search(self, search: Search, lists: RowLists) -> None:
         """Improve the threads' candidates."""
@@ -69,7 +79,7 @@ class ListSearch:
             running = sums.reshape(len(sums), -1).view(_RUNNING)
             by_entry = self._gradients._replace(values=self._entry_gradients)
             arguments = (self._columns.exact, by_entry, self._places, self._potentials, search, gains, running, sums)
-            _scan_lists(self._shares.size - 1, *self._lists(), *arguments)
+            self._launch(_scan_lists, *arguments)
 
     def mark_rows(self, table: NodeTable, parents: np.ndarray, lists: RowLists) -> None:
         """Write `lists.marks` for those of `parents` that split on a listed feature."""
@@ -79,9 +89,10 @@ class ListSearch:
             self._place_rows(parents, is_listed, lists, parts=2)
             lists.marks[:] = UNMARKED
             distinct = np.unique(features[is_listed])
-            shares = -(-share_tasks(1 << 30) // distinct.size)
             arguments = (self._columns.listed, self._places, parents, table.splits, lists.marks)
-            _mark_rows(distinct.size * shares, distinct, shares, *arguments)
+            for run in paging.in_turn(self._columns.listed.runs(self._columns.window, distinct)):
+                shares = -(-share_tasks(1 << 30) // distinct[run].size)
+                _mark_rows(distinct[run].size * shares, distinct[run], shares, *arguments)
 
     def _place_rows(self, nodes: np.ndarray, wanted: np.ndarray, lists: RowLists, parts: int) -> None:
         self._places[:] = _OUTSIDE

@@ -14,9 +14,10 @@ from numba import int64, uint16, uint64
 
 from gbcli.runtime import ranks
 from gbcli.runtime.intrinsics import stack_array, use_widest_vectors
-from gbcli.runtime.memory import CACHE_LINE, aligned_empty
+from gbcli.runtime.memory import CACHE_LINE
 from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
-from gbcli.trees.columns import LISTED, NARROW, WIDE, Columns
+from gbcli.trees import paging
+from gbcli.trees.columns import LISTED, NARROW, WIDE, Columns, make_stripe, stripe_spans
 from gbcli.trees.sorted_columns import SortedColumns, entry_key, entry_row
 
 PANEL = np.dtype(
@@ -79,10 +80,10 @@ class PanelMaker:
         features, rows = self._columns.features, self._columns.rows
         panels: list[tuple[int, ...]] = []
         members: list[tuple[int, ...]] = []
-        start = 0
+        start, line_words = 0, _words_that_fit(rows, self._columns.window)
         for kind in (NARROW, WIDE):
             chosen = np.flatnonzero(drawn & (features["kind"] == kind) & (features["codes"] > 1))
-            for lanes, pitch in _panel_lanes(kind, chosen, features["codes"][chosen], self.all_rows):
+            for lanes, pitch in _panel_lanes(kind, chosen, features["codes"][chosen], self.all_rows, line_words):
                 words = -(-len(lanes) // (8 if kind == NARROW else 4))
                 stride, first_member = 1 << (words - 1).bit_length(), len(members)
                 for number, (lane_codes, *sharers) in enumerate(lanes):
@@ -90,7 +91,7 @@ class PanelMaker:
                 panels.append((start, kind, first_member, len(members), len(lanes), words, stride, pitch))
                 start += -(-rows * stride // CACHE_LINE) * CACHE_LINE
         if start > self._words.size:
-            self._words = aligned_empty((start,), np.uint64)
+            self._words = paging.empty(start, np.uint64, self._columns.window)
         packed = len(panels)
         sparse = self._sparse_members[drawn[self._sparse_members["feature"]]]
         numbers, firsts, counts = np.unique(sparse["panel"], return_index=True, return_counts=True)
@@ -100,8 +101,20 @@ class PanelMaker:
         bins = features["bins"][all_members["feature"]]
         all_members["offset"] = np.cumsum(bins) - bins
         layout = Panels(np.array(panels, PANEL), all_members, self._words)
-        _pack(row_tasks(rows) if packed else 0, self._columns, layout, packed)
+        if self._columns.window:
+            _pack_by_stripes(self._columns, layout._replace(panels=layout.panels[:packed]))
+        else:
+            _pack(row_tasks(rows) if packed else 0, self._columns, layout, packed)
         return layout
+
+    def runs(self, layout: Panels) -> list[Panels]:
+        """The layout, in parts whose panels fit the window. Sparse panels, which are in memory, take none of it."""
+        sizes = 8 * self._columns.rows * layout.panels["stride"].astype(np.int64)
+        stops = np.maximum.accumulate((8 * layout.panels["start"] + sizes) * (layout.panels["kind"] != LISTED))
+        starts = stops - sizes
+        return [
+            layout._replace(panels=layout.panels[run]) for run in paging.divide(self._columns.window, starts, stops)
+        ]
 
     @property
     def scratch_cells(self) -> int:
@@ -112,7 +125,15 @@ class PanelMaker:
         return int(max(CACHE_LINE * NARROW_PITCH, _WIDE_PANEL_CELLS + 4 * (widest + 4) if widest else 0, sparse_cells))
 
 
-def _panel_lanes(kind: int, features: np.ndarray, codes: np.ndarray, rows: int) -> list[tuple[list[list], int]]:
+def _words_that_fit(rows: int, window: int) -> int:
+    """The most words in a row of a panel, a power of two."""
+    words = (window - 2 * paging.GRANULE) // (8 * max(rows, 1)) if window else WORDS_IN_LINE
+    return 1 << (max(1, min(words, WORDS_IN_LINE)).bit_length() - 1)
+
+
+def _panel_lanes(
+    kind: int, features: np.ndarray, codes: np.ndarray, rows: int, words: int
+) -> list[tuple[list[list], int]]:
     """Each panel's lanes and their pitch. A lane is its number of codes, then (feature, step) for each feature."""
     # Unfolding a shared lane costs a pass over its cells at every node, which only pays with enough rows.
     most_shared = min(256, rows // 64)
@@ -131,10 +152,23 @@ def _panel_lanes(kind: int, features: np.ndarray, codes: np.ndarray, rows: int) 
     panels, first = [], 0
     while first < len(lanes):
         pitch = NARROW_PITCH if kind == NARROW else lanes[first][0] + 4
-        width = CACHE_LINE if kind == NARROW else min(CACHE_LINE // 2, max(4, _WIDE_PANEL_CELLS // pitch))
+        width = 8 * words if kind == NARROW else min(4 * words, max(4, _WIDE_PANEL_CELLS // pitch))
         panels.append((lanes[first : first + width], pitch))
         first += width
     return panels
+
+
+def _pack_by_stripes(columns: Columns, layout: Panels) -> None:
+    """Pack from columns on disk. The layout has only packed panels."""
+    for number, panel in enumerate(layout.panels):
+        coded = np.sort(layout.members["feature"][panel["first_member"] : panel["last_member"]])
+        stripe = make_stripe(columns, coded)
+        for first_row in paging.in_turn(range(0, columns.rows, stripe.rows)):
+            rows = min(stripe.rows, columns.rows - first_row)
+            for stored, copy in stripe_spans(columns, stripe, coded, first_row, rows):
+                copy[:] = stored
+            part = Panels(layout.panels[number:], layout.members, layout.words[first_row * int(panel["stride"]) :])
+            _pack(row_tasks(rows), stripe._replace(rows=rows), part, 1)
 
 
 @parallel_kernel

@@ -18,7 +18,8 @@ from gbcli.runtime.intrinsics import two_bytes, use_widest_vectors
 from gbcli.runtime.jit import inlined, kernel, subroutine
 from gbcli.runtime.parallel import parallel_kernel, share_of
 from gbcli.runtime.threads import thread_count
-from gbcli.trees.columns import LISTED, WIDE, Columns, has_listed
+from gbcli.trees import paging
+from gbcli.trees.columns import LISTED, WIDE, Columns, code_widths, has_listed
 from gbcli.trees.nodes import NodeTable, enlarged
 
 SAMPLED, UNSAMPLED = range(2)
@@ -74,16 +75,34 @@ def _goes_left(codes: np.ndarray, is_wide: int, sides: np.ndarray, row: int) -> 
 
 
 def partition(table: NodeTable, parents: np.ndarray, columns: Columns, lists: RowLists) -> None:
-    """Give the children of `parents` their rows. Where both are leaves, `add_leaves` tells them apart instead."""
+    """Give the children of `parents` their rows. Where both are leaves, `add_leaves` tells them apart instead.
+
+    That would read the columns of all such parents at once, so with columns on disk every parent is divided here.
+    """
     pieces = np.empty(2 * parents.size + columns.rows // _PIECE_ROWS, _PIECE)
-    count, shared = _plan(table, parents, columns.features, lists.spans, pieces)
-    _partition_pieces(count, pieces, False, table, columns.features, columns.narrow, lists)
-    _partition_pieces(shared, pieces, True, table, columns.features, columns.narrow, lists)
+    for run in paging.in_turn(_by_column(table, parents, columns) if columns.window else (parents,)):
+        count, shared = _plan(table, run, columns.features, columns.window > 0, lists.spans, pieces)
+        _partition_pieces(count, pieces, False, table, columns.features, columns.narrow, lists)
+        _partition_pieces(shared, pieces, True, table, columns.features, columns.narrow, lists)
+
+
+def _by_column(table: NodeTable, parents: np.ndarray, columns: Columns) -> list[np.ndarray]:
+    """`parents` in runs whose split features' columns fit the window."""
+    features = columns.features[table.splits["feature"][parents]]
+    starts = features["start"]
+    stops = starts + columns.rows * code_widths(features) * (features["kind"] != LISTED)
+    order = np.lexsort((stops, starts))
+    return [parents[order[run]] for run in paging.divide(columns.window, starts[order], stops[order])]
 
 
 @kernel
 def _plan(
-    table: NodeTable, parents: np.ndarray, features: np.ndarray, spans: np.ndarray, pieces: np.ndarray
+    table: NodeTable,
+    parents: np.ndarray,
+    features: np.ndarray,
+    divides_all: bool,
+    spans: np.ndarray,
+    pieces: np.ndarray,
 ) -> tuple[int, int]:
     """Write the pieces, those that share a span first. Return how many there are, and how many of them share."""
     count = shared = 0
@@ -92,7 +111,7 @@ def _plan(
         for node in parents:
             left = table.nodes[node].left
             is_needed = table.nodes[left].searchable or table.nodes[left + 1].searchable
-            is_needed = is_needed != 0 or features[table.splits[node].feature].kind == LISTED
+            is_needed = is_needed != 0 or divides_all or features[table.splits[node].feature].kind == LISTED
             for part in range(2):
                 start, rows = spans[node, part, 0], spans[node, part, 1] - spans[node, part, 0]
                 shares = (rows + _PIECE_ROWS - 1) // _PIECE_ROWS if is_needed else 0

@@ -44,10 +44,13 @@ def _earns_histogram(columns: Columns, max_depth: int, max_leaves: int) -> np.nd
     """A mask of the listed features that are cheaper to search by histogram. The splits are the same either way.
 
     A histogram costs its bins, and about six more, at every node. A list, mostly screened out, costs half that for
-    each entry at every level. Only histograms can be summed across the ranks of an MPI job.
+    each entry at every level. Only histograms can be summed across the ranks of an MPI job. Entries on disk stay
+    lists, since turning them into rows would touch them all at once.
     """
     if ranks.count() > 1:
         return fits_sparse_panel(columns.features)
+    if columns.window:
+        return np.zeros(columns.features.size, np.bool_)
     levels = min(max_depth, 12)
     nodes = min(2**levels, 2 * max_leaves)
     lengths = columns.listed.stops - columns.listed.starts

@@ -15,6 +15,7 @@ from gbcli.runtime.intrinsics import bits_of_float, float_from_bits
 from gbcli.runtime.jit import inlined, kernel
 from gbcli.runtime.parallel import parallel_kernel, share_of
 from gbcli.runtime.threads import map_in_order, thread_count
+from gbcli.trees import paging
 
 MISSING_KEY = 0xFFFFFFFF
 
@@ -25,6 +26,13 @@ class SortedColumns(NamedTuple):
     starts: np.ndarray
     stops: np.ndarray
     entries: np.ndarray
+
+    def runs(self, window: int, features: np.ndarray | slice = slice(None)) -> list[slice]:
+        """Runs of the ascending `features` whose entries fit the window."""
+        return paging.divide(window, 8 * self.starts[features], 8 * self.stops[features])
+
+    def part(self, run: slice) -> "SortedColumns":
+        return SortedColumns(self.starts[run], self.stops[run], self.entries)
 
 
 @inlined
@@ -110,17 +118,21 @@ def _scatter_entries(
                 cursors[share, block.features[entry]] = cursor + 1
 
 
-def sort_sparse(blocks: Iterable[SparseBlock], counts: np.ndarray, wanted: np.ndarray) -> SortedColumns:
-    """The columns of the features in the mask `wanted`; the others are empty. `counts` is from `count_sparse`."""
+def sort_sparse(blocks: Iterable[SparseBlock], counts: np.ndarray, wanted: np.ndarray, window: int) -> SortedColumns:
+    """The columns of the features in the mask `wanted`; the others are empty. `counts` is from `count_sparse`.
+
+    Each run of features that fits the window takes a pass over the blocks.
+    """
     lengths = counts.sum(axis=0) * wanted
     stops = np.cumsum(lengths)
-    columns = SortedColumns(stops - lengths, stops, np.empty(lengths.sum(), np.uint64))
-    if columns.entries.size:
-        cursors, first_row = np.where(wanted, columns.starts + np.cumsum(counts, axis=0) - counts, -1), 0
+    columns = SortedColumns(stops - lengths, stops, paging.empty(int(lengths.sum()), np.uint64, window))
+    for run in paging.in_turn(columns.runs(window) if columns.entries.size else ()):
+        cursors, first_row, shares = np.full_like(counts, -1), 0, counts[:, run]
+        cursors[:, run] = np.where(wanted[run], columns.starts[run] + np.cumsum(shares, axis=0) - shares, -1)
         for block in blocks:
             _scatter_entries(len(cursors), block, first_row, cursors, columns.entries)
             first_row += block.rows
-        sort_spans(columns.entries, columns.starts, columns.stops)
+        sort_spans(columns.entries, columns.starts[run], columns.stops[run])
     return columns
 
 

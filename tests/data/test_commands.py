@@ -175,7 +175,7 @@ def test_a_full_scratch_folder_is_a_clear_error(monkeypatch):
 
     monkeypatch.setattr(dataset_module, "RESIDENT_BYTES", 0)
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Full())
-    assert "No space left on device. Set TMPDIR" in refusal(load, PENGUINS, label="species")
+    assert "No space left on device. Set scratch_dir" in refusal(load, PENGUINS, label="species")
 
 
 @pytest.mark.parametrize(("name", "unwanted"), [("diabetes.csv", "numba"), ("breast_cancer.test", "pyarrow")])

@@ -2,28 +2,12 @@
 
 import numpy as np
 import pytest
-from fitting import fit, fit_xgboost, make_dataset, make_matrix, margins, sample_rows
+from fitting import SAMPLING, as_bytes, fit, fit_xgboost, make_dataset, make_matrix, margins, mixed_rows, sample_rows
 
 from gbcli.model.tree import NO_CHILD
 from gbcli.runtime.errors import DataError
 from gbcli.trees import grower, histogram_search, row_store
 from gbcli.trees.columns import make_columns
-
-SAMPLING = {"subsample": 0.7, "colsample_bytree": 0.8, "colsample_bylevel": 0.8, "colsample_bynode": 0.7}
-
-
-def as_bytes(model):
-    return [(tree.nodes.tobytes(), tree.categories.tobytes()) for tree in model.ensemble.trees]
-
-
-def mixed_rows(rows):
-    """Continuous, few-valued, categorical and rare features."""
-    x, signal = sample_rows(rows, features=12, levels=10**6)
-    rng = np.random.default_rng(1)
-    x[:, 4], x[:, 5], x[:, 6] = rng.integers(0, 400, rows), np.round(x[:, 5]), x[:, 6] > 0
-    x[:, 7] = np.round(x[:, 7])
-    x[:, 7:][rng.random((rows, 5)) < 0.9] = np.nan
-    return x, signal + np.sin(x[:, 4]) + np.nansum(x[:, 5:9], axis=1)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -105,7 +89,7 @@ def test_a_rare_value_gets_its_cut_though_the_sample_misses_it():
     x[:, 1] = np.random.default_rng(3).normal(size=len(x))
     x[[11, 222, 3333, 44_444, 399_999], 0] = 1, 2, 3, 4, 5
     x[7, 1] = np.nan
-    columns = make_columns(make_dataset(x, x[:, 0], block_rows=50_000), 256, False, None, False)
+    columns = make_columns(make_dataset(x, x[:, 0], block_rows=50_000), 256, False, None, False, 1 << 30)
     assert columns.cuts[:5].tolist() == [1, 2, 3, 4, 5]
     assert columns.features["codes"].tolist() == [6, 256]
     expected = np.searchsorted(columns.cuts[6:], x[:, 1], side="right")
