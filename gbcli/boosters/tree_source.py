@@ -15,6 +15,7 @@ from gbcli.trees.columns import Columns, make_columns
 from gbcli.trees.gain import split_rules
 from gbcli.trees.grower import UNLIMITED, Grower
 from gbcli.trees.pruning import prune
+from gbcli.trees.row_store import MemoryStore, StoreKind
 
 
 class TrainingRows:
@@ -42,9 +43,11 @@ class TreeSource(Protocol):
 
 
 class GrownTrees:
-    def __init__(self, config: Config, training: TrainingRows, constant_hessian: bool, room: int) -> None:
+    def __init__(
+        self, config: Config, training: TrainingRows, constant_hessian: bool, room: int, store: StoreKind = MemoryStore
+    ) -> None:
         """Growing takes at most `room` bytes of memory."""
-        self._config, self._training, self._room = config, training, room
+        self._config, self._training, self._room, self._store = config, training, room, store
         self._cuts_follow_hessians = config.tree_method == "approx" and not constant_hessian
         self._grower: Grower | None = None
 
@@ -64,7 +67,7 @@ class GrownTrees:
             columns = make_columns(dataset, config.max_bin, False, weights, release=False, room=self._room)
             return Grower(config, dataset.schema, columns)
         if self._grower is None:
-            self._grower = Grower(config, dataset.schema, self._training.columns(config, self._room))
+            self._grower = Grower(config, dataset.schema, self._training.columns(config, self._room), self._store)
         return self._grower
 
 

@@ -183,6 +183,11 @@ def _size(value: Any) -> int:
     return size
 
 
+def _device(value: Any) -> str:
+    _require(bool(re.fullmatch(r"cpu|(cuda|gpu)(:[0-9]{1,4})?", value)))
+    return str(value)
+
+
 NUMBER = real("a number", lambda _: True)
 NON_NEGATIVE = real("a number of 0 or more", lambda number: number >= 0)
 POSITIVE = real("a number above 0", lambda number: number > 0)
@@ -202,3 +207,4 @@ DELIMITER = Kind("one character, or tab, space, comma, semicolon or pipe", _deli
 ENCODING = Kind("a text encoding, such as latin-1 or utf-16", _encoding, is_text=True)
 SIZE = Kind("a size with its unit, such as 500MB or 2GB", _size, is_text=True)
 TABLE = Kind("a table", _table)
+DEVICE = Kind("cpu, cuda or cuda:N", _device, ("cpu", "cuda"), is_text=True)

@@ -86,6 +86,12 @@ def _settled(values: dict[str, Any], origins: Mapping[str, str | None], path: st
             values = values | {"tree_method": _METHOD_OF_UPDATER[updater]}
     if values.get("tree_method") == "auto":
         values = values | {"tree_method": "hist"}
+    if values.get("tree_method") == "gpu_hist":
+        if values.get("device") == "cpu":
+            message = "tree_method=gpu_hist and device=cpu disagree: set tree_method=hist, and device to cpu or cuda"
+            raise ConfigError(message, origins["tree_method"])
+        values = {"device": "cuda"} | values | {"tree_method": "hist"}
+        origins = {"device": origins["tree_method"], **origins}
     if path is not None:
         defaults["model_out"] = _relative_to(Path(path).parent, "model_out", PARAMETERS["model_out"].default)
     return Config(origins, path, **(defaults | values))

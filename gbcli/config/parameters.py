@@ -83,8 +83,8 @@ class Config:
     nthread: int = _declare(RUN, integer(-1), 0,
         "Threads. 0 means the cores that this process may use. The model does not depend on it.",
         "n_jobs learn_threads")
-    device: str = _declare(RUN, choice("cpu"), "cpu",
-        "Where trees are grown.")
+    device: str = _declare(RUN, kinds.DEVICE, "cpu",
+        "Where trees are grown. cuda, or gpu, is the first NVIDIA GPU, and needs the `cuda` extra.")
     memory_limit: int | None = _declare(RUN, kinds.SIZE, None,
         "The most resident memory that training may use; past it, the rows stream from disk. By default, what the "
         "machine or container has available. The model does not depend on it.")
@@ -198,8 +198,8 @@ class Config:
     updater: tuple[str, ...] = _declare(BOOSTER, several(_UPDATER, _UPDATER.description), (),
         "For gblinear, shotgun (the default) or coord_descent. For `process_type = update`, refresh, prune or both.")
 
-    tree_method: str = _declare(TREES, choice("auto", "hist", "approx", "exact"), "hist",
-        "How splits are searched. auto is hist.", "boost_tree")
+    tree_method: str = _declare(TREES, choice("auto", "hist", "approx", "exact", "gpu_hist"), "hist",
+        "How splits are searched. auto is hist, and gpu_hist is hist with `device = cuda`.", "boost_tree")
     max_depth: int = _declare(TREES, integer(0), 6,
         "The deepest level of a tree. 0 is no limit.", "tree_depth")
     max_leaves: int = _declare(TREES, integer(0), 0,

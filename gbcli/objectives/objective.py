@@ -112,8 +112,10 @@ class RowObjective(Objective):
     scales_positives = False  # whether scale_pos_weight applies
 
     def write_gradients(self, margin: np.ndarray, targets: Targets, round_number: int, out: np.ndarray) -> None:
-        weight = self._once_for(targets, self._scaled_weight) if self._is_scaled else targets.weight
-        write_derivatives(self.derivatives, margin[0], targets.label, weight, self.constants, out)
+        write_derivatives(self.derivatives, margin[0], targets.label, self.row_weight(targets), self.constants, out)
+
+    def row_weight(self, targets: Targets) -> np.ndarray | None:
+        return self._once_for(targets, self._scaled_weight) if self._is_scaled else targets.weight
 
     @property
     def _is_scaled(self) -> bool:

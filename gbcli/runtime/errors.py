@@ -26,6 +26,10 @@ class ModelError(GbcliError):
     """A damaged or unsupported model."""
 
 
+class DeviceError(GbcliError):
+    """A GPU that is absent, unusable or too small."""
+
+
 class ConfigError(GbcliError):
     """Bad usage or a bad config."""
 

@@ -9,6 +9,7 @@ from gbcli.boosters.gbtree import TreeBooster
 from gbcli.boosters.tree_source import GrownTrees, TrainingRows, TreeSource, UpdatedTrees
 from gbcli.config.parameters import Config
 from gbcli.data.dataset import Dataset
+from gbcli.gpu.support import require_device
 from gbcli.metrics.metric import Metric
 from gbcli.metrics.scoring import SetScorer
 from gbcli.metrics.table import make_metrics
@@ -58,10 +59,17 @@ class Boosting:
         rereads = config.booster == "gblinear" or config.drops_trees or config.tree_method == "approx" or to_update
         reread = [rows.dataset for rows in ([*others, trained] if rereads else others)]
         room = hold_what_fits(config, training.dataset, reread, room)
+        require_device(config)
         if isinstance(model.ensemble, Linear):
             from gbcli.boosters.linear import LinearBooster
 
             self._booster: Booster = LinearBooster(config, model, objective, *trained, others)
+        elif config.device != "cpu":
+            from gbcli.gpu.booster import gpu_booster
+            from gbcli.gpu.store import CudaStore
+
+            grown = GrownTrees(config, training, objective.constant_hessian, room, CudaStore)
+            self._booster = gpu_booster(config, model.ensemble, objective, grown, trained, self.watched.values())
         else:
             source: TreeSource = (
                 GrownTrees(config, training, objective.constant_hessian, room)

@@ -1,6 +1,7 @@
 """What can be said about a training config before any data is read."""
 
 from gbcli.config.parameters import DART, LINEAR, PARAMETERS, TREES, Config, keys_of
+from gbcli.gpu.support import require_device
 from gbcli.metrics.table import check_metric_names
 from gbcli.runtime import ranks
 from gbcli.runtime.notices import notice
@@ -24,6 +25,7 @@ def check_training_config(config: Config) -> None:
     streams = [paths for paths in {config.data, *(config.watchlist or {}).values()} if "-" in paths]
     if len(streams) + (config.model_in == "-") > 1:
         raise config.error("data", "standard input can be read only once")
+    require_device(config)
 
 
 def _check_ranks(config: Config) -> None:

@@ -14,7 +14,7 @@ from gbcli.trees.gain import NO_FEATURE, split_rules
 from gbcli.trees.nodes import NodeTable, number_nodes, open_nodes
 from gbcli.trees.pruning import prune
 from gbcli.trees.row_sampling import RowDraw, draw_by_gradient
-from gbcli.trees.row_store import MAX_BATCH, MemoryStore, RowStore, set_words
+from gbcli.trees.row_store import MAX_BATCH, MemoryStore, StoreKind, set_words
 
 UNLIMITED = 2**30
 _NO_NODES = np.empty(0, np.int64)
@@ -22,7 +22,7 @@ _BATCH_BYTES = 1 << 22  # for what each node of a batch has by feature or by cat
 
 
 class Grower:
-    def __init__(self, config: Config, schema: Schema, columns: Columns) -> None:
+    def __init__(self, config: Config, schema: Schema, columns: Columns, store: StoreKind = MemoryStore) -> None:
         self._config, self._rules = config, split_rules(config)
         self._max_depth = config.max_depth or UNLIMITED
         self._max_splits = UNLIMITED if columns.exact or not config.max_leaves else config.max_leaves - 1
@@ -34,7 +34,7 @@ class Grower:
         self._table = NodeTable.empty(self._set_words.max(initial=0))
         node_bytes = self._table.right_sets[0].nbytes + (schema.feature_count if self._features.varies_by_node else 1)
         self._batch_parents = max(8, min(MAX_BATCH, _BATCH_BYTES // node_bytes) // 2)
-        self._store: RowStore = MemoryStore(columns, self._rules, self._monotone, self._max_depth, self._max_splits + 1)
+        self._store = store(columns, self._rules, self._monotone, self._max_depth, self._max_splits + 1)
         self._last_gain = np.inf  # of the last loss-guided tree's weakest split
 
     def grow(self, gradients: np.ndarray, key: np.uint64, margin: np.ndarray | None) -> Tree:

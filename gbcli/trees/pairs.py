@@ -4,9 +4,9 @@ Gradients are scaled by a power of two and rounded before they are summed. Integ
 and a parent's histogram less one child's is exactly the other's.
 """
 
+import math
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import int64, types
 from numba.core.cgutils import do_boundscheck, get_or_insert_function
@@ -35,7 +35,7 @@ class _PairModel(models.PrimitiveModel):
 @inlined
 def to_fixed(value: float, scale: float) -> int:
     """Rounding up keeps every positive hessian above zero. Both arguments are float32."""
-    return int64(np.ceil(value * scale))
+    return int64(math.ceil(value * scale))
 
 
 @intrinsic

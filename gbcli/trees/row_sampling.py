@@ -57,14 +57,19 @@ def start_sample(gradients: np.ndarray, draw: RowDraw, rows: np.ndarray) -> Samp
     _measure(tasks, gradients, drawn, found)
     counts, *sizes = zip(*ranks.gather((rows.size, *found[:, :2].max(axis=0, initial=0).tolist())), strict=True)
     largest = np.array(list(map(max, sizes)), np.int32).view(np.float32).tolist()
-    if not np.isfinite(largest).all():
-        raise DataError("a gradient is not finite: training has diverged, or the labels or weights are too large")
-    scaled = Gradients(gradients, *(min(sums.fixed_point_scale(size, sum(counts)), _LARGEST_SCALE) for size in largest))
+    scaled = scale_gradients(gradients, largest, sum(counts))
     _list_and_sum(tasks, scaled, drawn, np.cumsum(found[:, 2]), rows, found)
     totals = found.sum(axis=0)
     ranks.add_up(totals[:2])
     grad, hess, size = totals.tolist()
     return Sample(scaled, size, grad, hess, largest[1])
+
+
+def scale_gradients(gradients: np.ndarray, largest: list[float], rows: int) -> Gradients:
+    """`largest` has the sizes of the largest gradient and hessian."""
+    if not np.isfinite(largest).all():
+        raise DataError("a gradient is not finite: training has diverged, or the labels or weights are too large")
+    return Gradients(gradients, *(min(sums.fixed_point_scale(size, rows), _LARGEST_SCALE) for size in largest))
 
 
 def _draw_rows(draw: RowDraw, rows: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The training rows, as the grower sees them."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -33,6 +34,9 @@ class RowStore(Protocol):
 
     def add_leaves(self, table: NodeTable, values: np.ndarray, margin: np.ndarray) -> None:
         """Add to each row's margin, sampled or not, the entry of `values` for the node that it ends in."""
+
+
+StoreKind = Callable[[Columns, Rules, np.ndarray, int, int], RowStore]  # takes what `MemoryStore` does
 
 
 def set_words(columns: Columns) -> np.ndarray:

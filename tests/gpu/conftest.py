@@ -1,0 +1,47 @@
+"""These tests run the kernels on a GPU where there is one, and otherwise in Numba's simulator."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import numba
+import pytest
+
+
+@pytest.fixture(scope="session")
+def extra():
+    if not find_spec("numba_cuda"):
+        pytest.skip("the cuda extra is not installed")
+
+
+@pytest.fixture(scope="session")
+def has_gpu(extra, pytestconfig):
+    probe = [sys.executable, "-c", "from gbcli.gpu.device import cuda; print(cuda.is_available())"]
+    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "0"}
+    return subprocess.check_output(probe, cwd=pytestconfig.rootpath, env=environment, text=True).strip() == "True"
+
+
+@pytest.fixture(scope="session")
+def _device(has_gpu):
+    if not has_gpu:
+        os.environ["NUMBA_ENABLE_CUDASIM"] = "1"  # read once, when numba.cuda is first imported
+        numba.config.reload_config()
+    from gbcli.gpu import device
+
+    return device
+
+
+@pytest.fixture
+def device(_device):
+    """The module. The simulator's scheduler spins, so every barrier would wait out Python's whole switch interval."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(2e-5)
+    yield _device
+    sys.setswitchinterval(interval)
+
+
+@pytest.fixture
+def rows(device):
+    """Enough for several tiles and pieces."""
+    return 90 if device.SIMULATED else 40_000
