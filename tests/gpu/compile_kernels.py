@@ -8,7 +8,7 @@ import pickle
 import sys
 from types import SimpleNamespace
 
-from gbcli.gpu import booster, device, gradients  # noqa: F401  # `booster` imports all the kernels
+from gbcli.gpu import booster, device, gradients, store  # noqa: F401  # between them they import all the kernels
 from gbcli.objectives.objective import RowObjective
 from gbcli.objectives.table import OBJECTIVES
 

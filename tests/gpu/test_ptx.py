@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in scalar a
 
 def launched_signatures(device, monkeypatch):
     """The types that training passes to each kernel, by its name."""
-    from gbcli.gpu import booster, gradients  # noqa: F401  # `booster` imports all the kernels
+    from gbcli.gpu import booster, gradients, store  # noqa: F401  # between them they import all the kernels
 
     signatures, launch = {}, device.launch
 

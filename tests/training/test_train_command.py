@@ -163,7 +163,7 @@ def test_light_commands_do_not_import_numba(gbcli, program, tables, words):
     gbcli("train", *tables, "num_round=1")
     done = subprocess.run([sys.executable, "-X", "importtime", *program[1:], *words], capture_output=True, check=True)
     assert b"click" in done.stderr
-    assert b"numba" not in done.stderr
+    assert not re.search(rb"\| +numba\b", done.stderr)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
