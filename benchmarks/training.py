@@ -35,7 +35,8 @@ def gbcli_settings(workload: Workload, folder: Path, threads: int) -> list[str]:
 
 
 def _model_path(contestant: str, folder: Path) -> Path:
-    return folder / f"{contestant}.{'ubj' if contestant.startswith('xgboost') else 'model'}"
+    endings = {"xgboost": "ubj", COMMAND: "json"}  # the command's only format that today's XGBoost reads
+    return folder / f"{contestant}.{endings.get(contestant, 'model')}"
 
 
 def train(contestant: str, workload: Workload, folder: Path, threads: int, limit: float) -> Result:
