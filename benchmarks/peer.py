@@ -79,7 +79,6 @@ def train(name: str, folder: Path, model: str, rounds: int, parameters: dict) ->
     started = time.perf_counter()
     if name.startswith("lightgbm"):
         parameters = _lightgbm_parameters(parameters, name.endswith("quantized"))
-        parameters["enable_bundle"] = about["columns"] < 10_000  # looking for bundles among 100,000 takes many minutes
         matrix = library.Dataset(x, label, group=groups, categorical_feature=categorical, params=parameters)
     elif matrix is None:
         kinds = ["c" if feature in categorical else "q" for feature in range(x.shape[1])] if categorical else None
