@@ -20,7 +20,7 @@ _VALUES_AT_ONCE = 1 << 20
 
 
 @click.command("cv")
-@click.argument("words", nargs=-1, metavar="[CONFIG] [KEY=VALUE]...")
+@click.argument("words", nargs=-1, metavar="[CONFIG] [key=value ...]")
 @log_format_option
 def command(words: tuple[str, ...], log_format: str) -> None:
     """Cross-validate, printing metrics round by round.

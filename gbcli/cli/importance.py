@@ -1,7 +1,7 @@
 """`gbcli importance`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -19,7 +19,7 @@ _Columns = dict[str, "np.ndarray"]
 @model_argument
 @click.argument("words", nargs=-1, metavar="[key=value ...]")
 @click.option("--data", multiple=True, metavar="DATA", help="Add the mean absolute SHAP value over these rows.")
-@click.option("--format", "layout", type=click.Choice(["table", "csv", "json"]), default="table")
+@click.option("--format", "layout", type=click.Choice(["table", "csv", "json"]), default="table", show_default=True)
 @fmap_option
 def command(model_word: str, words: tuple[str, ...], data: tuple[str, ...], layout: str, fmap: str | None) -> None:
     """Rank the features that a model uses.
@@ -35,7 +35,7 @@ def command(model_word: str, words: tuple[str, ...], data: tuple[str, ...], layo
 
     from gbcli.model.feature_map import describe_features
     from gbcli.model.file import load_model
-    from gbcli.model.importance import SHAP, SHARES, importance, mean_absolute_shap
+    from gbcli.model.importance import SHAP, SHARES, importance, mean_absolute_shap, ranking_scores
 
     path, config = start_with_model(model_word, split_words(words, most_paths=0)[1])
     model = load_model(path)
@@ -45,7 +45,7 @@ def command(model_word: str, words: tuple[str, ...], data: tuple[str, ...], layo
         from gbcli.data.streaming import stream_rows
 
         columns[SHAP] = mean_absolute_shap(model, (batch.block for batch in stream_rows(data, config, model.schema)))
-    score = columns.get(SHAP, columns.get("gain", np.abs(list(columns.values())).sum(axis=0)))
+    score = ranking_scores(columns)
     order = np.argsort(-score, kind="stable")
     names, columns = [names[at] for at in order], {key: column[order] for key, column in columns.items()}
     if layout != "table":
@@ -58,19 +58,12 @@ def command(model_word: str, words: tuple[str, ...], data: tuple[str, ...], layo
         write_text("-", ("\t".join(row) + "\n" for row in _cells(names, shown)))
 
 
-def _records(names: list[str], columns: _Columns, layout: str) -> Iterator[str]:
-    from gbcli.model.text import csv_lines, json_number, json_text, shortest
+def _records(names: list[str], columns: _Columns, layout: str) -> Iterable[str]:
+    from gbcli.model.text import csv_lines, json_records, shortest
 
     texts = [list(map(str, column)) if column.dtype.kind == "i" else shortest(column) for column in columns.values()]
     keys, rows = ["feature", *columns], zip(names, *texts, strict=True)
-    if layout == "csv":
-        yield csv_lines([keys, *rows])
-        return
-    yield "["
-    for at, (name, *numbers) in enumerate(rows):
-        members = zip(keys, [json_text(name), *map(json_number, numbers)], strict=True)
-        yield "," * bool(at) + "\n  {" + ", ".join(f"{json_text(key)}: {value}" for key, value in members) + "}"
-    yield "\n]\n"
+    return [csv_lines([keys, *rows])] if layout == "csv" else json_records(keys, rows)
 
 
 def _cells(names: list[str], columns: _Columns) -> list[list[str]]:

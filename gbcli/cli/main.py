@@ -12,7 +12,7 @@ import click
 
 from gbcli import __version__
 from gbcli.cli.launcher import join_launched_job
-from gbcli.cli.terminal import set_verbosity, show_error
+from gbcli.cli.terminal import discard_output, set_verbosity, show_error
 from gbcli.runtime import ranks
 from gbcli.runtime.errors import ConfigError, GbcliError
 
@@ -65,7 +65,7 @@ class _Commands(click.Group):
                 super().invoke(context)
                 sys.stdout.flush()
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_output(sys.stdout)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -87,6 +87,8 @@ def gbcli() -> None:
 def main(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
     set_verbosity(1)
+    if "_GBCLI_COMPLETE" in os.environ:
+        importlib.import_module("gbcli.cli.completion")  # which registers its scripts with Click
     try:
         join_launched_job()
         return gbcli.main(arguments, prog_name="gbcli", standalone_mode=False) or 0

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import click
 
 from gbcli.cli.arguments import start_with_config
-from gbcli.config.parameters import CANONICAL_NAMES, DATA_GROUPS, PARAMETERS, Config
+from gbcli.config.parameters import CANONICAL_NAMES, DATA_GROUPS, Config, keys_of
 from gbcli.runtime.errors import ConfigError
 from gbcli.runtime.files import atomic_write, check_output
 
-_RUN_KEYS = ("nthread", "verbosity", "model_out", "test_data", "pred_out")
+SCORING_KEYS = (*keys_of(*DATA_GROUPS), "nthread", "verbosity", "model_out", "test_data", "pred_out")
 
 model_argument = click.argument("model_word", metavar="MODEL")
 output_option = click.option("-o", "out", metavar="FILE", help="Write here, not to standard output.")
@@ -41,8 +41,8 @@ def start_with_model(word: str, assignments: Sequence[str] = (), more_keys: Sequ
     is_config = word.lower().endswith(".toml")
     config = start_with_config(word if is_config else None, assignments)
     for key in (assignment.partition("=")[0] for assignment in assignments):
-        parameter = PARAMETERS.get(CANONICAL_NAMES.get(key.partition(".")[0], ""))
-        if parameter and parameter.group not in DATA_GROUPS and parameter.name not in (*_RUN_KEYS, *more_keys):
+        name = CANONICAL_NAMES.get(key.partition(".")[0])
+        if name and name not in (*SCORING_KEYS, *more_keys):
             hint = "; name the file without data=" if key == "data" else ""
             raise ConfigError(f"{key} is for training, and has no effect on a saved model{hint}")
     return ModelArguments(config.model_out if is_config else word, config)

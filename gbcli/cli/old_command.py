@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from gbcli.cli.arguments import apply_to_process
+from gbcli.cli.export import write_xgboost
 from gbcli.cli.model_arguments import write_text
+from gbcli.cli.terminal import print_or_drop
 from gbcli.config.loading import override
 from gbcli.config.old_command import Script, read_script, split_uri
 from gbcli.runtime.errors import ConfigError
@@ -46,7 +48,7 @@ def command(words: tuple[str, ...]) -> None:
 
 
 def _log(line: str) -> None:
-    print(time.strftime("[%H:%M:%S]"), line, file=sys.stderr)
+    print_or_drop(f"{time.strftime('[%H:%M:%S]')} {line}", sys.stderr)
 
 
 def _model_files(script: Script) -> list[tuple[int, str]]:
@@ -59,10 +61,11 @@ def _model_files(script: Script) -> list[tuple[int, str]]:
 
 def _save(model: "Model", path: str) -> None:
     from gbcli.model.file import save_model
-    from gbcli.model.xgboost_export import xgboost_json
+    from gbcli.model.limits import check_trained
 
     if path.lower().endswith(".json"):
-        write_text(path, [xgboost_json(model), "\n"])
+        check_trained(model)
+        write_xgboost(model, path)
     else:
         save_model(model, path)
 
@@ -72,6 +75,7 @@ def _train(script: Script, inputs_read: list[str | None]) -> None:
     from gbcli.data.loading import load_labelled_set
     from gbcli.metrics.ranking import FormerMeanAveragePrecision, MeanAveragePrecision
     from gbcli.metrics.table import make_metrics
+    from gbcli.model.limits import SizeWatch
     from gbcli.objectives.table import make_objective
     from gbcli.training.boosting import Boosting
     from gbcli.training.inputs import read_inputs
@@ -99,26 +103,25 @@ def _train(script: Script, inputs_read: list[str | None]) -> None:
         for metric in make_metrics(config, objective)
     ]
     boosting = Boosting(config, model, objective, TrainingRows(dataset, single_use=True), watchlist, to_update, metrics)
+    size = SizeWatch(config.num_round)
     for number in range(rounds_to_add(config, to_update)):
         _log("\t".join([f"[{number}]", *(f"{score.name}:{score.value:.17f}" for score in boosting.step())]))
+        size.after_round(model)
         while files and files[0][0] == number + 1:
             _save(model, files.pop(0)[1])
 
 
-def _chosen_rounds(script: Script, model: "Model") -> "Model":
-    from gbcli.model.model import Linear
+def _as_scripted(script: Script, model: "Model") -> "Model":
+    """The model with the script's rounds and, as in the old command, the script's objective in place of its own."""
+    from gbcli.model.model import Forest
+    from gbcli.model.xgboost_objectives import STORED_OBJECTIVES
 
+    if (name := script.config.objective or "") in STORED_OBJECTIVES:
+        model = dataclasses.replace(model, objective=name, link=STORED_OBJECTIVES[name].link)
     first, end, trees = (script.own[key] for key in ("iteration_begin", "iteration_end", "ntree_limit"))
-    forest = model.ensemble
-    if not (first or end or trees):
-        return model
-    if isinstance(forest, Linear):
-        raise ConfigError("a linear model keeps only its last weights, so it cannot predict from some of its rounds")
-    if trees:  # it counts the trees of one output
+    if trees and isinstance(forest := model.ensemble, Forest):  # it counts the trees of one output
         end = min(forest.rounds, trees * model.outputs * forest.rounds // max(1, len(forest.trees)))
-    if not first < (end := end or forest.rounds) <= forest.rounds:
-        raise ConfigError(f"the model has rounds 0 to {forest.rounds}, not {first} to {end}")
-    return dataclasses.replace(model, ensemble=forest.slice_rounds(first, end))
+    return model.with_rounds(first, end or None) if first or end or trees else model
 
 
 def _predict(script: Script, inputs_read: list[str | None]) -> None:
@@ -129,7 +132,7 @@ def _predict(script: Script, inputs_read: list[str | None]) -> None:
     name = script.own["name_pred"]
     out, config = "-" if name == "stdout" else name, script.reading(script.require("test:data"))
     check_output(out, [*inputs_read, script.require("model_in")])
-    model = _chosen_rounds(script, load_model(script.own["model_in"]))
+    model = _as_scripted(script, load_model(script.own["model_in"]))
     output = (outputs.margins if script.own["pred_margin"] else outputs.values)(model, "")
     if config.verbosity:
         _log(f"Writing prediction to {name}")

@@ -1,6 +1,5 @@
 """`gbcli predict`."""
 
-import dataclasses
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -82,30 +81,22 @@ def command(model_word: str, words: tuple[str, ...], **given: Any) -> None:
     from gbcli.data.streaming import stream_rows
 
     batches = stream_rows(data, config, model.schema, options.keep, options.strict)
+    may_lag = all(file != "-" and Path(file).is_file() for file in files)
     with ordered_write(out) as stream:
         if (options.names or options.heading) and ranks.number() == 0:
             stream.write(format_header([*options.keep, *output.names]))
-        for lines in _lines(
-            batches, model, output, may_lag=all(file != "-" and Path(file).is_file() for file in files)
-        ):
+        for lines in _lines(batches, model, output, may_lag):
             stream.write(lines)
             stream.flush()
 
 
 def _with_rounds(model: "Model", rounds: str | None) -> "Model":
-    from gbcli.model.model import Linear
-
     if rounds is None:
         return model
-    if isinstance(model.ensemble, Linear):
-        raise ConfigError("--rounds needs trees; a linear model keeps only its last weights")
     found = re.fullmatch(r"([0-9]{0,18}):([0-9]{0,18})", rounds)
     if not found:
         raise ConfigError(f"--rounds must be A:B, as in 0:10 for the first ten, not '{rounds}'")
-    first, end = int(found[1] or 0), int(found[2] or model.ensemble.rounds)
-    if not first < end <= model.ensemble.rounds:
-        raise ConfigError(f"--rounds {rounds} must name at least one round, all within 0:{model.ensemble.rounds}")
-    return dataclasses.replace(model, ensemble=model.ensemble.slice_rounds(first, end))
+    return model.with_rounds(int(found[1] or 0), int(found[2]) if found[2] else None)
 
 
 def _choose_output(model: "Model", options: _Options) -> "Output":

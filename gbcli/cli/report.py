@@ -32,7 +32,7 @@ def command(model_word: str, words: tuple[str, ...], out: str, metrics: tuple[st
     from gbcli.data.sources import input_files
     from gbcli.model.feature_map import describe_features
     from gbcli.model.file import load_model
-    from gbcli.report.page import make_page
+    from gbcli.report.page import Measured, make_page
     from gbcli.training.evaluation import evaluate
 
     paths, assignments = split_words(words)
@@ -43,12 +43,14 @@ def command(model_word: str, words: tuple[str, ...], out: str, metrics: tuple[st
     arguments.check_output(out, [fmap, *input_files(data)])
     model = load_model(arguments.path)
     names = [feature.name for feature in describe_features(model, fmap or config.fmap).values()]
-    if not data:
+    measured = None
+    if data:
+        evaluation = evaluate(model, config, data, progress_bar)
+        scores = {name: format_score(value) for name, value in evaluation.scores}
+        measured = Measured(", ".join(map(_short_name, data)), evaluation, scores)
+    else:
         notice("with labelled data after the model, the report would also show metrics, SHAP values and the fit")
-    evaluation = evaluate(model, config, data, progress_bar) if data else None
-    scores = {name: format_score(value) for name, value in evaluation.scores} if evaluation else {}
-    source = ", ".join(map(_short_name, data))
-    write_text(out, [make_page(_short_name(arguments.path), model, names, evaluation, scores, source)])
+    write_text(out, [make_page(_short_name(arguments.path), model, names, measured)])
 
 
 def _short_name(path: str) -> str:

@@ -2,8 +2,6 @@
 
 import json
 import math
-import os
-import sys
 from collections.abc import Mapping
 
 import click
@@ -45,8 +43,4 @@ class RoundLog:
         else:
             cells = (f"{name}:{format_scores(values)}" for name, values in scores.items())
             line = "\t".join((f"[{number}]", *cells))
-        try:
-            print_result(line)
-        except BrokenPipeError:
-            # The reader has seen enough of the log. What the run is to save is still wanted.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print_result(line)

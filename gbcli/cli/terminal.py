@@ -2,12 +2,13 @@
 
 import functools
 import logging
+import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from gbcli.runtime.notices import LOGGER
 
@@ -24,6 +25,18 @@ def _console() -> "Console":
     return Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
+def discard_output(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def print_or_drop(line: str, stream: TextIO) -> None:
+    """A line of a log. If its reader has seen enough, what the run is to save is still wanted."""
+    try:
+        print(line, file=stream, flush=True)
+    except BrokenPipeError:
+        discard_output(stream)
+
+
 def _say(prefix: str, message: str, style: str) -> None:
     # Messages quote users' files, whose control characters must not reach the terminal.
     message = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)
@@ -33,7 +46,7 @@ def _say(prefix: str, message: str, style: str) -> None:
         _lines.flush()
         _console().print(Text.assemble((prefix, style), message))
     else:
-        print(prefix + message, file=sys.stderr)
+        print_or_drop(prefix + message, sys.stderr)
 
 
 def show_error(message: str) -> None:
@@ -88,7 +101,7 @@ def print_result(line: str) -> None:
     if _lines.bars and sys.stdout.isatty():
         _lines.add(line)
     else:
-        print(line, flush=True)
+        print_or_drop(line, sys.stdout)
 
 
 @contextmanager

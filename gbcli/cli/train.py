@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 
 @click.command("train")
-@click.argument("words", nargs=-1, metavar="[CONFIG] [KEY=VALUE]...")
+@click.argument("words", nargs=-1, metavar="[CONFIG] [key=value ...]")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint beside model_out, if there is one.")
 @log_format_option
 def command(words: tuple[str, ...], resume: bool, log_format: str) -> None:
     """Train a model, printing its metrics round by round.
 
-    Settings come from a TOML config, from KEY=VALUE words, or both; the words win. `gbcli params` lists the keys.
+    Settings come from a TOML config, from key=value words, or both; the words win. `gbcli params` lists the keys.
 
     \b
     Example:
@@ -31,11 +31,14 @@ def command(words: tuple[str, ...], resume: bool, log_format: str) -> None:
     config = start_with_config(paths[0] if paths else None, assignments)
     if config.model_out == "-" and config.print_every and config.verbosity and config.watchlist != {}:
         raise config.error("model_out", "the model and the metrics cannot share standard output; set print_every=0")
-    log = RoundLog(config, log_format)
+
+    from gbcli.model.limits import SizeWatch
+    from gbcli.training.job import Observer, train_to_file
+
+    log, size = RoundLog(config, log_format), SizeWatch(config.num_round)
 
     def on_round(model: "Model", scores: "list[Score]", is_last: bool) -> None:
         log.print(model.ensemble.rounds - 1, {score.name: (score.value,) for score in scores}, is_last)
-
-    from gbcli.training.job import Observer, train_to_file
+        size.after_round(model)
 
     train_to_file(config, Observer(on_round, progress_bar), resume)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @click.command("tune")
-@click.argument("words", nargs=-1, metavar="[CONFIG] [KEY=VALUE]...")
+@click.argument("words", nargs=-1, metavar="[CONFIG] [key=value ...]")
 @click.option(
     "-o", "out", metavar="BEST.toml", help="Where the best config goes.  [default: CONFIG's name, .best.toml]"
 )

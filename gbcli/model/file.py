@@ -1,26 +1,30 @@
 """The `.gbm` model file. Nothing here imports Numba."""
 
-import io
 import os
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import numpy as np
 
 from gbcli.data.schema import Schema
+from gbcli.model.limits import MAX_MODEL_BYTES, MAX_XGBOOST_BYTES, check_trained
 from gbcli.model.model import Forest, Linear, Model
 from gbcli.model.tree import NODE, JoinedTrees, join_trees
 from gbcli.model.validation import check_model, require_starts
 from gbcli.runtime.archive import ZIP_MAGIC, Archive, Format, read_archive, write_archive
 from gbcli.runtime.errors import ModelError
+from gbcli.runtime.folders import scratch_folder
 
 MODEL_FORMAT = Format("gbcli model", 1, ModelError)
-MAX_XGBOOST_BYTES = 4 << 30  # parsing takes several times a document's size
 _SNIFFED_BYTES = 256
+_COPIED_BYTES = 1 << 20
 
 
 def save_model(model: Model, path: str) -> None:
-    """Write atomically. Equal models give equal bytes."""
+    """Write atomically, and only what `load_model` accepts. Equal models give equal bytes."""
+    check_trained(model)
     schema_metadata, schema_arrays = model.schema.to_stored()
     metadata = {
         "booster": "linear" if isinstance(model.ensemble, Linear) else "trees",
@@ -61,18 +65,35 @@ def load_model(path: str) -> Model:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
             start = stream.read(_SNIFFED_BYTES)
             if start.startswith(ZIP_MAGIC):
-                return _read_gbm(stream if stream.seekable() else io.BytesIO(start + stream.read()), where)
+                with _whole(start, stream, MAX_MODEL_BYTES, where) as file:
+                    return _read_gbm(file, where)
             if start.lstrip().startswith(b"{"):
                 from gbcli.model.xgboost_import import read_xgboost
 
-                if os.fstat(stream.fileno()).st_size > MAX_XGBOOST_BYTES:
-                    raise ModelError(f"an XGBoost model may have at most {MAX_XGBOOST_BYTES >> 30} GB", where)
-                return read_xgboost(start + stream.read(), where)
+                with _whole(start, stream, MAX_XGBOOST_BYTES, where) as file:
+                    return read_xgboost(file.read(), where)
     except OSError as error:
         raise ModelError(f"cannot read the model: {error.strerror}", where) from None
     if start.startswith(b"binf") or b"\0" * 64 in start[:140]:  # its header of 136 bytes is mostly reserved
         raise ModelError("this looks like XGBoost's old binary format; have XGBoost save it as .json or .ubj", where)
     raise ModelError("this is not a gbcli or XGBoost model" if start else "the model is empty", where)
+
+
+@contextmanager
+def _whole(start: bytes, rest: BinaryIO, most_bytes: int, where: str) -> Iterator[BinaryIO]:
+    """A seekable file, at its beginning. A pipe is copied to disk, so that an endless one takes no memory."""
+    if not rest.seekable():
+        with tempfile.TemporaryFile(dir=scratch_folder()) as copy:
+            copy.write(start)
+            while copy.tell() <= most_bytes and (chunk := rest.read(_COPIED_BYTES)):
+                copy.write(chunk)
+            with _whole(start, copy, most_bytes, where) as file:
+                yield file
+        return
+    if rest.seek(0, os.SEEK_END) > most_bytes:
+        raise ModelError(f"the model is past the limit of {most_bytes >> 30} GB for its format", where)
+    rest.seek(0)
+    yield rest
 
 
 def _read_gbm(stream: BinaryIO, where: str) -> Model:

@@ -32,18 +32,20 @@ def importance(model: Model) -> dict[str, np.ndarray]:
         return {share: totals[total] / (totals[total].sum() or 1) for share, total in SHARES.items()} | totals
 
 
+def ranking_scores(columns: dict[str, np.ndarray]) -> np.ndarray:
+    """What orders the features: SHAP values if there are any, and else gain or the size of the weights."""
+    return columns.get(SHAP, columns.get("gain", np.abs(list(columns.values())).sum(axis=0)))
+
+
 def mean_absolute_shap(model: Model, blocks: Iterable["Block"]) -> np.ndarray:
     """The mean over rows, summed over the outputs."""
-    from gbcli.model.outputs import pieces
     from gbcli.model.shap import Explainer
 
     explainer = Explainer(model)
     total, rows = np.zeros(explainer.features.size), 0
     for block in blocks:
         rows += block.rows
-        for _, piece in pieces(block, model.outputs * (total.size + 1)):
-            values = explainer.contributions(piece, np.zeros((model.outputs, piece.rows), np.float32))
-            total += np.abs(values[:, :-1]).sum(axis=(0, 2))
+        total += explainer.total_sizes(block).sum(axis=0)
     if not rows:
         raise DataError("the data has no rows")
     return total / rows

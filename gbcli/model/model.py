@@ -1,13 +1,14 @@
 """A trained model, as it is held in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from gbcli.data.schema import Schema
 from gbcli.model.tree import NO_CHILD, Tree, join_trees
+from gbcli.runtime.errors import ConfigError
 
 
 @dataclass(eq=False)
@@ -94,6 +95,18 @@ class Model:
     def has_many_classes(self) -> bool:
         """Whether each output is a class."""
         return self.link == "softmax" or self.schema.label_kind == "classes"
+
+    def with_rounds(self, first: int, end: int | None) -> "Model":
+        """The model of rounds `first` to `end` - 1 alone, or to the last."""
+        if isinstance(self.ensemble, Linear):
+            raise ConfigError(
+                "a linear model keeps only its last weights, so it cannot predict from some of its rounds"
+            )
+        rounds = self.ensemble.rounds
+        end = rounds if end is None else end
+        if not first < end <= rounds:
+            raise ConfigError(f"the rounds {first}:{end} must be at least one round, all within 0:{rounds}")
+        return replace(self, ensemble=self.ensemble.slice_rounds(first, end))
 
     def output_names(self) -> tuple[str, ...]:
         """The classes or the quantiles, or else the outputs' numbers."""

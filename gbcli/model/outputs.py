@@ -10,16 +10,15 @@ from gbcli.data.blocks import Block
 from gbcli.model.indices import feature_indices, index_count
 from gbcli.model.linear import add_linear
 from gbcli.model.model import Forest, Linear, Model
+from gbcli.model.pieces import pieces
 from gbcli.model.prediction import TreeScorer, starting_margin
 from gbcli.objectives.links import transform
 from gbcli.runtime.errors import ConfigError, ModelError
-from gbcli.runtime.threads import thread_count
 
 if TYPE_CHECKING:
     from gbcli.data.streaming import Batch
 
 MAX_VALUES_PER_ROW = 1 << 22
-PIECE_VALUES = 1 << 18  # for each thread
 
 Compute = Callable[[Block, np.ndarray], np.ndarray]
 
@@ -31,14 +30,6 @@ class Output(NamedTuple):
     names: Iterable[str]
     compute: Compute
     spellings: tuple[str, ...] = ()  # where given, the values are positions here
-
-
-def pieces(block: Block, values_per_row: int) -> Iterator[tuple[slice, Block]]:
-    """Cut a block so that a piece's results take some megabytes for each thread, however wide they are."""
-    size = max(1, PIECE_VALUES * min(thread_count(), 8) // values_per_row)
-    for first in range(0, block.rows, size):
-        end = min(first + size, block.rows)
-        yield slice(first, end), block if size >= block.rows else block.take(np.arange(first, end))
 
 
 def batch_values(batches: Iterable["Batch"], model: Model, output: Output) -> Iterator[tuple[np.ndarray, list[Any]]]:

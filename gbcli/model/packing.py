@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, int32, uint32
 
-from gbcli.model.tree import NO_CHILD, JoinedTrees, Tree, join_trees
+from gbcli.model.tree import MAX_SET_WORDS, NO_CHILD, JoinedTrees, Tree, join_trees
 from gbcli.runtime.errors import ModelError
 from gbcli.runtime.intrinsics import bits_of_float
 from gbcli.runtime.jit import inlined, kernel, subroutine
@@ -108,7 +108,7 @@ def _category_sets(
     # A set follows a word whose last bit is for the key 0, and is followed by zeros for the codes up to the limit.
     ends = 1 + np.cumsum(limits[column_of_split] + 2)
     starts = ends - limits[column_of_split] - 1
-    if ends[-1] >= 2**26:
+    if ends[-1] > MAX_SET_WORDS:
         raise ModelError("a tree has too many splits on categories with codes this large: they need over 512 MB")
     columns["limit"], drafts["addend"][positions] = 64 * limits, 64 * starts - 1
     sets = np.zeros(ends[-1], np.uint64)

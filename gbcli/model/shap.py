@@ -1,11 +1,13 @@
 """SHAP values: each feature's part in a row's margin, and each pair's."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from gbcli.data.blocks import Block, DenseBlock
 from gbcli.model.model import Forest, Linear, Model
+from gbcli.model.pieces import pieces
 from gbcli.model.shap_kernel import TASK_ROWS, Path, add_contributions
 from gbcli.model.tree import NO_CHILD, join_trees
 from gbcli.runtime.threads import thread_count
@@ -37,6 +39,29 @@ class Explainer:
         pairs[:, range(side), range(side)] = singles - pairs.sum(axis=2)
         return pairs
 
+    def total_sizes(self, block: Block) -> np.ndarray:
+        """float64 (outputs, features): absolute contributions, summed over the rows."""
+        if isinstance(self._ensemble, Linear):  # sparse rows stay sparse
+            weights = np.abs(self._ensemble.weights)
+            if isinstance(block, DenseBlock):
+                sums = np.nansum(np.abs(block.values), axis=1, dtype=np.float64)
+            else:
+                sums = np.bincount(block.features, np.abs(block.values), weights.shape[1])
+            return (weights * sums)[:, self.features]
+        zeros = np.zeros((self._outputs, self.features.size))
+        return sum((np.abs(values).sum(axis=2) for values in self._by_piece(block)), zeros)
+
+    def effects(self, block: Block, places: np.ndarray) -> np.ndarray:
+        """(places, rows): the contributions to the first output of `features[places]`, which ascend."""
+        if isinstance(self._ensemble, Linear):
+            chosen = self.features[places]
+            return self._ensemble.weights[0, chosen, None] * np.nan_to_num(feature_columns(block, chosen))
+        return np.hstack([values[0, places] for values in self._by_piece(block)])
+
+    def _by_piece(self, block: Block) -> Iterator[np.ndarray]:
+        for _, piece in pieces(block, self._outputs * (self.features.size + 1)):
+            yield self.contributions(piece, np.zeros((self._outputs, piece.rows), np.float32))[:, :-1]
+
     def _explain(self, block: Block, start: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         values = feature_columns(block, self.features)
         singles = np.zeros((self._outputs, self.features.size + 1, block.rows))
@@ -54,8 +79,7 @@ def feature_columns(block: Block, features: np.ndarray) -> np.ndarray:
         return block.values[features]
     values = np.full((features.size, block.rows), np.nan, np.float32)
     wanted = np.isin(block.features, features)
-    rows = np.repeat(np.arange(block.rows), np.diff(block.starts))
-    values[features.searchsorted(block.features[wanted]), rows[wanted]] = block.values[wanted]
+    values[features.searchsorted(block.features[wanted]), block.entry_rows()[wanted]] = block.values[wanted]
     return values
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,15 @@ def plain_or_quoted(name: str, reserved: str = "") -> str:
     """The name, as a JSON string if it could be mistaken for the text around it or would act on a terminal."""
     is_plain = name and name.isprintable() and name == name.strip() and not set(name) & set(f'"{reserved}')
     return name if is_plain else json_text(name)
+
+
+def json_records(keys: list[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    """An array of objects, one to a line. Each row is a name and then numbers."""
+    yield "["
+    for at, (name, *numbers) in enumerate(rows):
+        members = zip(keys, [json_text(name), *map(json_number, numbers)], strict=True)
+        yield "," * bool(at) + "\n  {" + ", ".join(f"{json_text(key)}: {value}" for key, value in members) + "}"
+    yield "\n]\n"
 
 
 def csv_lines(rows: Iterable[Iterable[Any]]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 NO_CHILD = -1
 CATEGORY_LIMIT = 2**24  # codes are below this, so that a float32 holds them exactly
+MAX_SET_WORDS = 2**26 - 1  # in a tree, with each set padded for scoring. A bit's position then fits a uint32.
 
 NODE = np.dtype(
     [

@@ -12,20 +12,13 @@ from gbcli.config.parameters import PARAMETERS
 from gbcli.data.schema import Schema
 from gbcli.model.indices import feature_indices, index_count, spread_by_index
 from gbcli.model.model import Forest, Linear, Model
-from gbcli.model.xgboost_objectives import STORED_OBJECTIVES
+from gbcli.model.xgboost_objectives import OBJECTIVE_OF_LINK, STORED_OBJECTIVES
 from gbcli.model.xgboost_trees import write_tree
 from gbcli.runtime.errors import ModelError
 
 # XGBoost scores with a dense vector of all features for each of 64 rows a thread, which here is 4 GB.
 MAX_INDICES = 1 << 24
 
-# A user's own objective leaves as the built-in one that predicts in the same way.
-_OBJECTIVE_OF_LINK = {
-    "identity": "reg:squarederror",
-    "logistic": "binary:logistic",
-    "exp": "count:poisson",
-    "softmax": "multi:softprob",
-}
 _INT64_CATEGORIES = 15  # XGBoost's number for the type
 
 
@@ -36,7 +29,7 @@ def left_behind(model: Model) -> Iterator[str]:
         yield "XGBoost knows no exposure: give it the log of exposure times base_score as base_margin"
     elif schema.base_margins:
         yield "the model was trained with base_margin, which XGBoost needs too"
-    if isinstance(model.ensemble, Forest) and np.ptp(model.base_score):
+    if isinstance(model.ensemble, Forest) and _scores_differ(model.base_score):
         yield "this model needs XGBoost 3.1 or later; earlier versions overlook its base score for each output"
     if schema.missing:
         yield f"XGBoost must be given these values as missing: {', '.join(schema.missing)}"
@@ -47,7 +40,24 @@ def left_behind(model: Model) -> Iterator[str]:
         yield f"XGBoost knows the classes only by number, from 0: {listed}"
 
 
-def xgboost_json(model: Model) -> str:
+def xgboost_json(model: Model) -> Iterator[str]:
+    """The document in pieces. As Python lists, all the trees at once would take ten times the model's size."""
+    before, key, after = _json(_document(model)).partition('"trees":[')  # a quote within a name is escaped
+    yield before + key
+    if isinstance(model.ensemble, Forest):
+        indices, count = feature_indices(model.schema), index_count(model.schema)
+        for position, tree in enumerate(model.ensemble.trees):
+            yield "," * bool(position) + _json(write_tree(tree, position, indices, count))
+    yield after + "\n"
+
+
+def _json(value: Any) -> str:
+    """XGBoost's parser takes UTF-8 as it is, and leaves escapes of code points undecoded."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _document(model: Model) -> dict[str, Any]:
+    """All but the trees."""
     schema = model.schema
     if isinstance(model.ensemble, Linear) and schema.categories:
         raise ModelError("XGBoost's linear models take no categories")
@@ -56,7 +66,7 @@ def xgboost_json(model: Model) -> str:
             f"the feature index {index_count(schema) - 1} is too large for XGBoost, which keeps a place for every "
             f"index; a model can be exported with at most {MAX_INDICES}"
         )
-    name = model.objective if model.objective in STORED_OBJECTIVES else _OBJECTIVE_OF_LINK[model.link]
+    name = model.objective if model.objective in STORED_OBJECTIVES else OBJECTIVE_OF_LINK[model.link]
     classes = model.outputs if model.link == "softmax" else 0
     base_score = model.base_score
     if isinstance(model.ensemble, Linear):
@@ -73,7 +83,7 @@ def xgboost_json(model: Model) -> str:
         "feature_types": ["c" if index in coded else "float" for index in range(index_count(schema) if coded else 0)],
         "gradient_booster": booster,
         "learner_model_param": {
-            "base_score": _parameter(scores if np.ptp(base_score) else scores[0]),
+            "base_score": _parameter(scores if _scores_differ(base_score) else scores[0]),
             "boost_from_average": "0",
             "num_class": str(classes),
             "num_feature": str(index_count(schema)),
@@ -81,8 +91,11 @@ def xgboost_json(model: Model) -> str:
         },
         "objective": _objective(name, model.parameters | {"num_class": classes}),
     }
-    # XGBoost's parser takes UTF-8 as it is, and leaves \u escapes undecoded.
-    return json.dumps({"learner": learner, "version": [3, 1, 0]}, ensure_ascii=False, separators=(",", ":"))
+    return {"learner": learner, "version": [3, 1, 0]}
+
+
+def _scores_differ(base_score: np.ndarray) -> bool:
+    return base_score.min() < base_score.max()
 
 
 def _parameter(value: Any) -> str:
@@ -113,7 +126,7 @@ def _linear(linear: Linear, schema: Schema, offsets: np.ndarray) -> dict[str, An
 
 
 def _forest(forest: Forest, schema: Schema, outputs: int) -> dict[str, Any]:
-    indices, count = feature_indices(schema), len(forest.trees)
+    count = len(forest.trees)
     stored = {
         "gbtree_model_param": {
             "num_parallel_tree": str(max(1, count // max(1, forest.rounds * outputs))),
@@ -121,7 +134,7 @@ def _forest(forest: Forest, schema: Schema, outputs: int) -> dict[str, Any]:
         },
         "iteration_indptr": list(map(int, forest.round_starts)),
         "tree_info": list(map(int, forest.outputs)),
-        "trees": [write_tree(tree, at, indices, index_count(schema)) for at, tree in enumerate(forest.trees)],
+        "trees": [],
     }
     booster = {"name": "gbtree", "model": stored | ({"cats": _categories(schema)} if schema.categories else {})}
     if forest.weights is None:
@@ -141,7 +154,7 @@ def _categories(schema: Schema) -> dict[str, Any]:
             values = list(map(int, names))
             columns.append({"type": _INT64_CATEGORIES, "values": values})
         else:
-            values = [name.encode() for name in names]
+            values = [name.encode(errors="backslashreplace") for name in names]
             offsets = [0, *accumulate(map(len, values))] if names else []
             columns.append({"offsets": offsets, "values": np.frombuffer(b"".join(values), np.int8).tolist()})
         orders.append(sorted(range(len(values)), key=values.__getitem__))

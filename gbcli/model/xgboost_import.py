@@ -17,11 +17,13 @@ from gbcli.model.ubjson import parse_ubjson
 from gbcli.model.validation import check_model, require, require_starts
 from gbcli.model.xgboost_objectives import STORED_OBJECTIVES
 from gbcli.model.xgboost_trees import numbers, read_tree
+from gbcli.objectives.links import intercept_of
 from gbcli.runtime.archive import MALFORMED
 from gbcli.runtime.errors import ModelError
 from gbcli.runtime.notices import notice
 
 _LISTED_INDICES = 1 << 22  # beyond this many, the schema holds only the indices in use
+_MOST_SET_WORDS = 1 << 27  # a listed code of ten bytes can take megabytes as a set of bits
 
 
 class _Unsupported(Exception):
@@ -53,6 +55,7 @@ def _read_learner(learner: dict[str, Any]) -> Model:
     index_count, outputs = int(sizes["num_feature"]), max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
     require(0 < index_count < 2**32 and 0 < outputs <= MAX_CLASSES, "its numbers of features and outputs are invalid")
     base_score = np.full(outputs, numbers(json.loads(f"[{sizes['base_score'].strip('[]')}]"), np.float32, "base_score"))
+    require(link != "exp" or np.all(base_score > 0), "the base score is out of range")
     parameters = _read_parameters(learner["objective"], name) | {"booster": booster["name"]}
     ensemble: Forest | Linear
     if booster["name"] == "gblinear":
@@ -65,7 +68,7 @@ def _read_learner(learner: dict[str, Any]) -> Model:
     else:
         raise _Unsupported(f"the booster {booster['name']}")
     schema = _read_schema(learner, name, indices, outputs)
-    return Model(schema, ensemble, name, link, base_score, _intercept(link, base_score), parameters)
+    return Model(schema, ensemble, name, link, base_score, intercept_of(link, base_score), parameters)
 
 
 def _read_parameters(stored: dict[str, Any], name: str) -> dict[str, Any]:
@@ -77,13 +80,6 @@ def _read_parameters(stored: dict[str, Any], name: str) -> dict[str, Any]:
     return parameters
 
 
-def _intercept(link: str, base_score: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        if link == "logistic":
-            return -np.log(1 / base_score.clip(1e-6, 1 - 1e-6) - 1, dtype=np.float64).astype(np.float32)
-        return np.log(base_score, dtype=np.float64).astype(np.float32) if link == "exp" else base_score.copy()
-
-
 def _read_linear(stored: dict[str, Any], features: int, outputs: int) -> Linear:
     table = numbers(stored["weights"], np.float32, "weights").reshape(features + 1, outputs)
     return Linear(np.ascontiguousarray(table[:-1].T), table[-1], stored.get("boosted_rounds", 0))
@@ -93,7 +89,10 @@ def _read_forest(booster: dict[str, Any], outputs: int) -> Forest:
     stored = booster.get("gbtree", booster)["model"]
     if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in stored["trees"]):
         raise _Unsupported("vector leaves (multi_strategy=multi_output_tree)")
-    trees = [read_tree(tree) for tree in stored["trees"]]
+    trees, room = [], _MOST_SET_WORDS
+    for tree in stored["trees"]:
+        trees.append(read_tree(tree, room))
+        room -= trees[-1].categories.size
     require([tree["id"] for tree in stored["trees"]] == list(range(len(trees))), "its trees are out of order")
     if "iteration_indptr" in stored:
         round_starts = numbers(stored["iteration_indptr"], np.int64, "iteration_indptr").tolist()

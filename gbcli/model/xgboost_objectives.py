@@ -25,6 +25,14 @@ _RANKING = StoredObjective(
     ),
 )
 
+# The links that a user's own objective can have, each with the built-in objective that predicts in the same way.
+OBJECTIVE_OF_LINK = {
+    "identity": "reg:squarederror",
+    "logistic": "binary:logistic",
+    "exp": "count:poisson",
+    "softmax": "multi:softprob",
+}
+
 STORED_OBJECTIVES = {
     "reg:squarederror": StoredObjective("identity", "number", *_SCALED),
     "reg:squaredlogerror": StoredObjective(),

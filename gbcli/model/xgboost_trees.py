@@ -7,7 +7,6 @@ import numpy as np
 from gbcli.model.tree import CATEGORY_LIMIT, NO_CHILD, NODE, Tree, with_categories
 from gbcli.model.validation import require
 
-_MOST_SET_WORDS = 1 << 22
 _ROOT_PARENT = _DELETED_FEATURE = 2**31 - 1
 _ARRAYS = {
     "left": "left_children",
@@ -31,8 +30,8 @@ def numbers(values: Any, dtype: Any, name: str) -> np.ndarray:
     return converted
 
 
-def read_tree(stored: dict[str, Any]) -> Tree:
-    """Features are left as XGBoost's indices."""
+def read_tree(stored: dict[str, Any], most_words: int) -> Tree:
+    """Features are left as XGBoost's indices. Its sets of categories may take `most_words` in all."""
     nodes = np.zeros(len(stored["left_children"]), NODE)
     for field, name in _ARRAYS.items():
         require(len(stored[name]) == nodes.size, f"{name} does not have a value for each node")
@@ -58,13 +57,8 @@ def read_tree(stored: dict[str, Any]) -> Tree:
     require((codes >= 0) & (codes < CATEGORY_LIMIT), "a split's category does not exist")
     listed = [codes[start : start + count] for start, count in zip(starts, counts, strict=True)]
     nodes["threshold"][ids] = 0
-    return with_listed_categories(nodes, ids, listed)
-
-
-def with_listed_categories(nodes: np.ndarray, ids: np.ndarray, listed: list[np.ndarray]) -> Tree:
-    """The tree whose splits `ids` each send a list of codes right."""
     words = np.array([codes.max() // 64 + 1 for codes in listed], np.int64)
-    require(words.sum() <= _MOST_SET_WORDS, "a tree has too many splits on categories with codes this large")
+    require(words.sum() <= most_words, "it has too many splits on categories with codes this large")
     sets = np.zeros(words.sum(), np.uint64)
     for start, codes in zip(np.cumsum(words) - words, listed, strict=True):
         np.bitwise_or.at(sets, start + codes // 64, np.uint64(1) << (codes % 64).astype(np.uint64))

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+_SMALLEST_SCORE = np.float32(1e-6)
+
 
 def _logistic(margin: np.ndarray, out: np.ndarray) -> None:
     from gbcli.objectives import elementary, rowwise
@@ -41,6 +43,15 @@ LINKS: dict[str, Callable[[np.ndarray, np.ndarray], None] | None] = {
     "step": _step,
     "sorted": _sorted,
 }
+
+
+def intercept_of(link: str, base_score: np.ndarray) -> np.ndarray:
+    """The float32 margin that predicts `base_score`. For softmax the score is a margin already, as in XGBoost."""
+    score = np.array(base_score, np.float32)
+    if link == "logistic":
+        odds_against = 1 / np.clip(score, _SMALLEST_SCORE, 1 - _SMALLEST_SCORE) - 1
+        return (0 - np.log(odds_against, dtype=np.float64)).astype(np.float32)
+    return np.log(score, dtype=np.float64).astype(np.float32) if link == "exp" else score
 
 
 def transform(link: str, margin: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:

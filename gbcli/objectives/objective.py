@@ -7,15 +7,13 @@ import numpy as np
 
 from gbcli.config.parameters import Config
 from gbcli.data.targets import LabelRule, Targets
-from gbcli.objectives.links import transform
+from gbcli.objectives.links import intercept_of, transform
 from gbcli.objectives.rowwise import Constants, write_derivatives
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.jit import Kernel
 from gbcli.runtime.sums import mean, total
 
 Prepared = TypeVar("Prepared")
-
-_SMALLEST_SCORE = np.float32(1e-6)
 
 
 class Objective:
@@ -73,11 +71,7 @@ class Objective:
 
     def intercept(self, base_score: np.ndarray) -> np.ndarray:
         """The margin that predicts `base_score`."""
-        score = np.array(base_score, np.float32)
-        if self.link == "logistic":
-            odds_against = 1 / np.clip(score, _SMALLEST_SCORE, 1 - _SMALLEST_SCORE) - 1
-            return (0 - np.log(odds_against, dtype=np.float64)).astype(np.float32)
-        return np.log(score, dtype=np.float64).astype(np.float32) if self.link == "exp" else score
+        return intercept_of(self.link, base_score)
 
     def write_gradients(self, margin: np.ndarray, targets: Targets, round_number: int, out: np.ndarray) -> None:
         """Write each row's gradient and hessian, its weight included."""

@@ -6,9 +6,8 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 
 from gbcli.data.dataset import Dataset
-from gbcli.model.importance import importance
+from gbcli.model.importance import importance, ranking_scores
 from gbcli.model.model import Model
-from gbcli.model.outputs import pieces
 from gbcli.model.shap import Explainer, feature_columns
 from gbcli.report.markup import BLUE, GREY, chart, label, row_axes
 from gbcli.report.sampling import sample_mask, sample_note
@@ -36,7 +35,7 @@ def _importance(model: Model, names: list[str]) -> str:
     if "gain" in columns:
         values, measure, caption = columns["gain"], "share of gain", "How much the splits on a feature cut the loss."
     else:
-        values = columns["weight"] if "weight" in columns else np.abs(list(columns.values())).sum(axis=0)
+        values = columns["weight"] if "weight" in columns else ranking_scores(columns)
         measure = "weight" if "weight" in columns else "absolute weights, summed over the outputs"
         caption = "A weight depends on its feature's unit."
     top, note = _top(np.abs(values))
@@ -47,12 +46,7 @@ def _importance(model: Model, names: list[str]) -> str:
 
 def _shap_summary(model: Model, names: list[str], dataset: Dataset) -> str:
     explainer, sample = Explainer(model), dataset.select(sample_mask(dataset.rows))
-    sizes, effects = np.zeros((model.outputs, len(names))), []
-    for block in sample.blocks:
-        for _, piece in pieces(block, model.outputs * (len(names) + 1)):
-            values = explainer.contributions(piece, np.zeros((model.outputs, piece.rows), np.float32))[:, :-1]
-            sizes += np.abs(values).sum(axis=2) / sample.rows
-            effects.append(values[0].astype(np.float32))
+    sizes = sum(map(explainer.total_sizes, sample.blocks), np.zeros(1)) / sample.rows
     top, note = _top(sizes.sum(axis=0))
     note += sample_note(dataset.rows)
     if model.outputs > 1:
@@ -60,11 +54,12 @@ def _shap_summary(model: Model, names: list[str], dataset: Dataset) -> str:
     axes = row_axes("SHAP value", [names[at] for at in top])
     axes.axvline(0, color=GREY, linewidth=0.8)
     colours = ScalarMappable(cmap="plasma")
-    for place, at in enumerate(top):
-        feature = explainer.features[at : at + 1]
-        effect = np.concatenate([part[at] for part in effects])
-        value = np.concatenate([feature_columns(block, feature)[0] for block in sample.blocks])
-        shade = np.full(value.size, np.nan) if feature[0] in model.schema.categories else _quantiles(value)
+    ascending = np.sort(top)
+    effects = np.hstack([explainer.effects(block, ascending) for block in sample.blocks])
+    values = np.hstack([feature_columns(block, explainer.features[ascending]) for block in sample.blocks])
+    for place, (at, row) in enumerate(zip(top, ascending.searchsorted(top), strict=True)):
+        effect, value = effects[row], values[row]
+        shade = np.full(value.size, np.nan) if explainer.features[at] in model.schema.categories else _quantiles(value)
         palette = colours.get_cmap().with_extremes(bad=GREY)
         axes.scatter(effect, place + _swarm(effect), s=7, c=palette(shade), linewidths=0, rasterized=True)
     bar = axes.figure.colorbar(colours, ax=axes, ticks=[0, 1], aspect=40, label="feature value")

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from matplotlib.ticker import MaxNLocator
 
 from gbcli.config.kinds import show
 from gbcli.config.parameters import PARAMETERS
-from gbcli.data.dataset import Dataset
 from gbcli.metrics.table import METRICS
 from gbcli.model.model import Forest, Model
 from gbcli.report.features import feature_charts
@@ -46,22 +46,26 @@ figure:has(.matrix td:nth-child(8)) { grid-column: 1 / -1; }
 _CURVE = re.compile(rf"(.+?)-((?:{'|'.join(map(re.escape, METRICS))})(?:@.*)?|[^-]*)")
 
 
-def make_page(
-    title: str, model: Model, names: list[str], evaluation: Evaluation | None, scores: Mapping[str, str], source: str
-) -> str:
-    """`names` are the used features', and `scores` the metrics of `evaluation` on the data called `source`."""
-    dataset = evaluation.dataset if evaluation else None
+class Measured(NamedTuple):
+    source: str  # what the data is called
+    evaluation: Evaluation
+    scores: Mapping[str, str]  # its metrics as text
+
+
+def make_page(title: str, model: Model, names: list[str], measured: Measured | None) -> str:
+    """`names` are those of the features that the model uses."""
+    evaluation = measured.evaluation if measured else None
     with chart_style():
         sections = (
-            section("Summary", _summary(model, dataset, scores, source)),
+            section("Summary", _summary(model, measured)),
             section("Learning curves", _learning_curves(model)),
-            section("Features", feature_charts(model, names, dataset)),
+            section("Features", feature_charts(model, names, evaluation.dataset if evaluation else None)),
             section("Fit", fit_charts(model, evaluation.dataset.targets, evaluation.margin) if evaluation else ()),
         )
     return f"{_HEAD}<title>{text(title)}</title>\n<main>\n<h1>{text(title)}</h1>\n{''.join(sections)}</main>\n</html>\n"
 
 
-def _summary(model: Model, dataset: Dataset | None, scores: Mapping[str, str], source: str) -> Iterator[str]:
+def _summary(model: Model, measured: Measured | None) -> Iterator[str]:
     schema, ensemble = model.schema, model.ensemble
     rows = {
         "objective": model.objective,
@@ -77,8 +81,9 @@ def _summary(model: Model, dataset: Dataset | None, scores: Mapping[str, str], s
         if name in PARAMETERS and name not in rows and show(value) != show(PARAMETERS[name].default)
     }
     yield facts("Model", "With the parameters that differ from the defaults.", ((k, v) for k, v in rows.items() if v))
-    if dataset:
-        yield facts("Metrics", f"On the {dataset.rows:,} rows of {source}.", scores.items())
+    if measured:
+        caption = f"On the {measured.evaluation.dataset.rows:,} rows of {measured.source}."
+        yield facts("Metrics", caption, measured.scores.items())
 
 
 def _learning_curves(model: Model) -> Iterator[str]:

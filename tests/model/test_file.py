@@ -2,6 +2,7 @@ import dataclasses
 import io
 import json
 import zipfile
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -26,6 +27,11 @@ def model():
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.gbm"
+
+
+def save_unchecked(model, path):
+    with mock.patch("gbcli.model.file.check_trained"):
+        save_model(model, str(path))
 
 
 def rewrite(path, name, change, compression=zipfile.ZIP_STORED):
@@ -90,7 +96,7 @@ def test_damage_cannot_hide_the_optional_tree_weights(model, path):
 def test_what_a_kernel_would_follow_is_checked(model, path, field, value, problem):
     nodes = model.ensemble.trees[0].nodes
     nodes[field][np.flatnonzero(nodes["category_words"])[0]] = value
-    save_model(model, str(path))
+    save_unchecked(model, path)
     with pytest.raises(ModelError, match=problem):
         load_model(str(path))
 
@@ -107,7 +113,7 @@ def test_what_a_kernel_would_follow_is_checked(model, path, field, value, proble
 )
 def test_an_inconsistent_forest_is_refused(model, path, spoil, problem):
     spoil(model.ensemble)
-    save_model(model, str(path))
+    save_unchecked(model, path)
     with pytest.raises(ModelError, match=problem):
         load_model(str(path))
 

@@ -95,7 +95,7 @@ def test_wide_results_are_cut_into_pieces_that_keep_their_rows(gbcli, monkeypatc
     save()
     words = "predict", "model.gbm", "rows.csv", "--output", "shap", "--keep", "id"
     whole = gbcli(*words).out
-    monkeypatch.setattr("gbcli.model.outputs.PIECE_VALUES", 10)
+    monkeypatch.setattr("gbcli.model.pieces.PIECE_VALUES", 10)
     assert gbcli(*words).out == whole
 
 

@@ -11,6 +11,8 @@ from gbcli.runtime.threads import use_threads
 
 layouts = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 
+pytestmark = pytest.mark.kernels
+
 
 @layouts
 @pytest.mark.parametrize("category_counts", [{}, {1: 3, 4: 8, 7: 300}], ids=["numbers", "categories"])

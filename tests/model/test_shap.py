@@ -8,6 +8,8 @@ from naive_trees import as_block, leaves_of, model_of, next_node, random_rows, r
 from gbcli.model import shap
 from gbcli.model.shap import Explainer
 
+pytestmark = pytest.mark.kernels
+
 
 def expectation(tree, row, known, at=0):
     node = tree.nodes[at]
