@@ -47,8 +47,8 @@ def mpi(launcher):
 
 @pytest.fixture
 def mpi_several(program):
-    return lambda ranks, lines: _finished(
-        [MPIEXEC, "-n", str(ranks), sys.executable, "-c", _SEVERAL, "\n".join(lines)], 0
+    return lambda ranks, lines, preamble="": _finished(
+        [MPIEXEC, "-n", str(ranks), sys.executable, "-c", preamble + _SEVERAL, "\n".join(lines)], 0
     )
 
 

@@ -18,6 +18,14 @@ def spread(prediction, data):
     return "range", float(prediction.max() - prediction.min())
 """
 
+UNEQUAL_ROOM = """
+from gbcli.runtime import ranks
+from gbcli.training import boosting
+from gbcli.trees import paging
+paging.GRANULE = 64
+boosting.make_room = lambda *_: (0, 1 << 30, 300_000)[ranks.number()]
+"""
+
 
 def table(data, settings):
     ignored = [name for name in ROLES if f"={name}" not in settings]
@@ -26,13 +34,13 @@ def table(data, settings):
 
 @pytest.fixture
 def assert_same(gbcli, mpi_several):
-    def check(jobs, rank_counts):
+    def check(jobs, rank_counts, preamble=""):
         def lines(ranks):
             return [f"train num_round=4 {job} model_out={number}-{ranks}.gbm" for number, job in enumerate(jobs)]
 
         log = "".join(gbcli(*shlex.split(line)).out for line in lines(0))
         for ranks in rank_counts:
-            printed = mpi_several(ranks, lines(ranks)).stdout
+            printed = mpi_several(ranks, lines(ranks), preamble).stdout
             for number, job in enumerate(jobs):
                 assert Path(f"{number}-{ranks}.gbm").read_bytes() == Path(f"{number}-0.gbm").read_bytes(), (ranks, job)
             assert printed == log
@@ -113,3 +121,10 @@ def test_shards_of_every_kind(gbcli, write_table, write_sparse, assert_same):
         "data=sparse holdout=0.5",
     )
     assert_same(jobs, (3,))
+
+
+def test_ranks_whose_bins_stream_from_disk(write_table, write_sparse, assert_same):
+    write_table("train.csv", 9000)
+    write_sparse("train.svm", 4000)
+    jobs = [table("train.csv", "label=won nthread=2"), table("train.csv", "label=amount colsample_bytree=0.7")]
+    assert_same([*jobs, "data=train.svm", "data=train.svm max_depth=8 booster=dart one_drop=true"], (3,), UNEQUAL_ROOM)
