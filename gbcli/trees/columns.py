@@ -132,7 +132,7 @@ def _cut_groups(coded: np.ndarray, rows: int, max_bin: int, room: int) -> Iterat
     """As many features at a time as there is memory to sample, and the sample's rows."""
     if coded.size:
         size = sample_size(coded.size, max_bin)
-        step = max(1, room * 3 // 4 // bytes_per_feature(rows, size, max_bin))
+        step = min(ranks.gather(max(1, room * 3 // 4 // bytes_per_feature(ranks.total(rows), size, max_bin))))
         yield from ((coded[first : first + step], size) for first in range(0, coded.size, step))
 
 
