@@ -11,7 +11,8 @@ from gbcli.model.model import Forest
 from gbcli.model.prediction import add_trees
 from gbcli.model.tree import Tree
 from gbcli.runtime import draws
-from gbcli.trees.columns import Columns, make_columns
+from gbcli.trees.binning import make_columns
+from gbcli.trees.columns import Columns
 from gbcli.trees.gain import split_rules
 from gbcli.trees.grower import UNLIMITED, Grower
 from gbcli.trees.pruning import prune

@@ -15,7 +15,7 @@ from gbcli.trees.columns import NARROW
 from gbcli.trees.pairs import add_pairs, cell_range, load_fixed, load_pair, make_pair, store_pair
 from gbcli.trees.panels import NARROW_PITCH, WORDS_IN_LINE, Panels, SparseRows
 
-_AHEAD = 12  # rows between a prefetch and its use
+_AHEAD = 48  # rows between a prefetch and its use. At 12, a node's scattered rows took half as long again.
 _BLOCK_ROWS = 2048
 _FIRST_BLOCK_ROWS = 32
 _STEP_ROWS = 16
@@ -124,10 +124,10 @@ def add_sparse_rows(
     _clear(scratch, 0, last.source + last.lane_codes)
     starts, cells = lists.row_starts[panel.start], lists.cells[lists.panel_starts[panel.start] :]
     for position in range(rows.size):
-        if position + 2 * _AHEAD < rows.size:
-            prefetch(starts, rows[position + 2 * _AHEAD])
-            prefetch(gradients.values, 2 * rows[position + _AHEAD])
-            prefetch(cells, starts[rows[position + _AHEAD]])
+        if position + _AHEAD < rows.size:
+            prefetch(starts, rows[position + _AHEAD])
+            prefetch(gradients.values, 2 * rows[position + _AHEAD // 2])
+            prefetch(cells, starts[rows[position + _AHEAD // 2]])
         row = rows[position]
         pair = fixed_pair(gradients, row)
         for entry in range(uint64(starts[row]), uint64(starts[row + uint64(1)])):

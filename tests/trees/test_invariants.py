@@ -7,7 +7,7 @@ from fitting import SAMPLING, as_bytes, fit, fit_xgboost, make_dataset, make_mat
 from gbcli.model.tree import NO_CHILD
 from gbcli.runtime.errors import DataError
 from gbcli.trees import grower, histogram_search, row_store
-from gbcli.trees.columns import make_columns
+from gbcli.trees.binning import make_columns
 
 
 @pytest.mark.parametrize("sparse", [False, True])
