@@ -4,8 +4,9 @@ PYTHON ?= $(shell for python in $(CANDIDATES); do \
 	$$python -c 'import ensurepip, sys; sys.version_info >= (3, 11) and print(sys.hexversion, sys.executable)' 2>/dev/null; \
 	done | sort -n | tail -n 1 | cut -d ' ' -f 2-)
 BIN = .venv/bin
+PYTEST = $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test bounds lint benchmark
 
 demo: .venv/installed
 	$(BIN)/gbcli train configs/binary.toml
@@ -13,7 +14,10 @@ demo: .venv/installed
 	$(BIN)/gbcli dump configs/binary.toml | head -n 12
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(PYTEST)
+
+bounds: .venv/installed-dev
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m kernels
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

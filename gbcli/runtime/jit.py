@@ -18,7 +18,7 @@ import platformdirs
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 from gbcli.runtime.notices import notice
 
@@ -41,6 +41,19 @@ def _cache_folder() -> Path | None:
 CACHE_FOLDER = _cache_folder()
 if CACHE_FOLDER:
     os.environ["NUMBA_CACHE_DIR"] = numba.config.CACHE_DIR = str(CACHE_FOLDER)
+
+
+def _save_under_new_name(files: Any, key: Any, code: Any) -> None:
+    """Numba numbers a kernel's files from 1, so two first runs at once could each list the other's code as their own.
+
+    With names that never repeat, the worst that a race does is to drop an entry, which is then compiled again.
+    """
+    name = files._data_name(int.from_bytes(os.urandom(7)))
+    files._save_data(name, code)
+    files._save_index(files._load_index() | {key: name})
+
+
+caching.IndexDataCacheFile.save = _save_under_new_name
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 

@@ -23,6 +23,7 @@ Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 _EAGER_SECONDS = 0.05  # a rank that has waited longer sleeps, and leaves its core to those still at work
+_yield_core = getattr(os, "sched_yield", lambda: None)  # Windows has none
 
 
 class _World:
@@ -40,7 +41,7 @@ class _World:
         request, started = self.comm.Iallreduce(self.mpi.IN_PLACE, values, operation), time.monotonic()
         while not request.Test():
             if time.monotonic() - started < _EAGER_SECONDS or len(values) > 2:
-                os.sched_yield()
+                _yield_core()
             else:
                 time.sleep(0.0005)
 

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from fitting import XGBOOST_VERSION, fit, fit_xgboost, make_dataset, make_matrix, margins, sample_rows
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("normalize_type", ["tree", "forest"])
 @pytest.mark.parametrize("classes", [0, 3])

@@ -14,6 +14,8 @@ from gbcli.model.model import Linear, Model
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.threads import use_threads
 
+pytestmark = pytest.mark.kernels
+
 dense_and_sparse = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 SELECTORS = ["cyclic", "shuffle", "random", "greedy", "thrifty"]
 

@@ -11,6 +11,8 @@ from sklearn import metrics as sklearn_metrics
 from gbcli.metrics.table import METRICS, make_metrics
 from gbcli.runtime.threads import use_threads
 
+pytestmark = pytest.mark.kernels
+
 RETRIEVAL = {
     "precision": sklearn_metrics.precision_score,
     "recall": sklearn_metrics.recall_score,

@@ -11,6 +11,8 @@ from gbcli.data.targets import Targets
 from gbcli.metrics.table import check_metric_names, make_metrics
 from gbcli.runtime.errors import ConfigError, DataError
 
+pytestmark = pytest.mark.kernels
+
 
 def value(objective, metric, label, margin, weight=None, group=None):
     targets = Targets(np.float32(label), weight and np.float32(weight), group=group and np.array(group))

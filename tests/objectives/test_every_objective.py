@@ -19,6 +19,8 @@ from objective_cases import (
 from gbcli.objectives.links import transform
 from gbcli.runtime.threads import use_threads
 
+pytestmark = pytest.mark.kernels
+
 with_and_without_weights = pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 
 

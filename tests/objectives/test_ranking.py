@@ -8,6 +8,8 @@ from gbcli.data.targets import Targets
 from gbcli.objectives.lists import Lists
 from gbcli.runtime.threads import use_threads
 
+pytestmark = pytest.mark.kernels
+
 RANKERS = ["rank:pairwise", "rank:ndcg", "rank:map"]
 
 

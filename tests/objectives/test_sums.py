@@ -5,6 +5,8 @@ import pytest
 
 from gbcli.runtime.sums import total, totals_by_key
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("decades", [0, 5, 30])

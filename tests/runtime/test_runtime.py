@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gbcli.runtime import draws
+from gbcli.runtime import draws, jit
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.files import atomic_write
 from gbcli.runtime.threads import map_in_order, use_threads
@@ -37,3 +37,14 @@ def test_draws_depend_only_on_their_stream_and_position():
 def test_map_in_order(threads):
     use_threads(threads)
     assert list(map_in_order(abs, range(0, -50, -1))) == list(range(50))
+
+
+def test_two_first_runs_cannot_swap_their_compiled_code(tmp_path):
+    """Both read an empty index, and the first one's index is the last to be written."""
+    first, second = (jit.caching.IndexDataCacheFile(str(tmp_path), "kernel", "stamp") for _ in range(2))
+    first.save("narrow", "code for narrow")
+    index = (tmp_path / "kernel.nbi").read_bytes()
+    (tmp_path / "kernel.nbi").unlink()
+    second.save("wide", "code for wide")
+    (tmp_path / "kernel.nbi").write_bytes(index)
+    assert (first.load("narrow"), first.load("wide")) == ("code for narrow", None)

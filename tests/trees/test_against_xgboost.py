@@ -13,6 +13,8 @@ from fitting import (
     sample_rows,
 )
 
+pytestmark = pytest.mark.kernels
+
 LAYOUTS = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 REGULARISED = {"lambda": 3, "alpha": 0.7, "gamma": 0.4, "min_child_weight": 4, "eta": 0.2}
 

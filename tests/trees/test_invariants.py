@@ -9,6 +9,8 @@ from gbcli.runtime.errors import DataError
 from gbcli.trees import grower, histogram_search, row_store
 from gbcli.trees.binning import make_columns
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize(

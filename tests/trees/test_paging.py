@@ -7,6 +7,8 @@ from fitting import SAMPLING, as_bytes, fit, make_dataset, mixed_rows
 from gbcli.training import boosting
 from gbcli.trees import paging
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.fixture
 def confine(monkeypatch):
