@@ -63,3 +63,21 @@ def refusal(function, *arguments, **keys):
     with pytest.raises(GbcliError) as caught:
         function(*arguments, **keys)
     return str(caught.value)
+
+
+def attempt(function, *arguments, **keys):
+    """The result of a call, or the error that it would show to a user. Any other exception is a fault."""
+    try:
+        return function(*arguments, **keys)
+    except GbcliError as error:
+        return error
+
+
+def damaged(content, draw, insertions):
+    """`content` after a few edits, each of which cuts, repeats or inserts something."""
+    for _ in range(draw.choice((1, 1, 1, 2, 3, 8))):
+        start = draw.randint(0, len(content))
+        stop = start + draw.choice((0, 0, 1, 1, 2, 10))
+        new = draw.choice((content[:0], content[start:stop] * 2, *draw.choices(insertions, k=6)))
+        content = content[:start] + new + content[stop:]
+    return content

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from gbcli.cli.terminal import set_verbosity
-from gbcli.config.loading import is_assignment, load_config
+from gbcli.config.loading import load_config
 from gbcli.config.parameters import Config
+from gbcli.config.syntax import is_assignment
 from gbcli.runtime.budget import use_memory_limit
 from gbcli.runtime.folders import use_scratch_folder
 from gbcli.runtime.threads import use_threads

@@ -1,11 +1,10 @@
 """The kinds of value that a parameter can take. Each turns what the user wrote into the typed value, or objects."""
 
-import contextlib
 import json
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from gbcli.runtime.errors import did_you_mean
@@ -18,16 +17,18 @@ class Invalid(Exception):
 @dataclass(frozen=True)
 class Kind:
     description: str
-    convert: Callable[[Any], Any]  # raises ValueError or TypeError on a value that does not fit the description
-    choices: tuple[str, ...] = field(default=())
+    convert: Callable[[Any], Any]  # raises on a value that does not fit the description
+    choices: tuple[str, ...] = ()
     is_text: bool = False  # a bare command-line word is taken as written, even if it looks like a number
 
     def parse(self, value: Any) -> Any:
         try:
             return self.convert(value)
-        except (ValueError, TypeError, OverflowError):
+        except (ValueError, TypeError, OverflowError, LookupError):
             hint = did_you_mean(str(value), self.choices)
-            raise Invalid(f"must be {self.description}, not {show(value)}{'.' if hint else ''}{hint}") from None
+            raise Invalid(
+                f"must be {self.description}, not {shorten(show(value))}{'.' if hint else ''}{hint}"
+            ) from None
 
 
 def show(value: Any) -> str:
@@ -39,6 +40,11 @@ def show(value: Any) -> str:
     if isinstance(value, str | bool):
         return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
     return str(value)
+
+
+def shorten(text: str) -> str:
+    """For a message."""
+    return f"{text[:57]}..." if len(text) > 60 else text
 
 
 def show_key(key: str) -> str:
@@ -154,7 +160,7 @@ def _columns(value: Any) -> tuple[str | int, ...]:
 
 def _column_groups(value: Any) -> tuple[tuple[str | int, ...], ...]:
     if isinstance(value, str):
-        _require(re.fullmatch(r"\s*\[\s*(\[[^\[\]]*\]\s*,?\s*)*\]\s*", value) is not None)
+        _require(re.fullmatch(r"\s*\[\s*(\[[^\[\]]*\]\s*,?\s*)*+\]\s*", value) is not None)
         return tuple(_columns(re.sub("[\"']", "", group)) for group in re.findall(r"\[([^\[\]]+)\]", value))
     _require(all(isinstance(group, list | tuple) for group in value))
     return tuple(map(_columns, value))
@@ -167,10 +173,8 @@ def _delimiter(value: Any) -> str:
 
 
 def _encoding(value: Any) -> str:
-    with contextlib.suppress(LookupError):
-        "a".encode(_text(value))
-        return value
-    raise ValueError
+    "a".encode(_text(value))
+    return value
 
 
 def _size(value: Any) -> int:

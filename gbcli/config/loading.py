@@ -1,31 +1,17 @@
-"""From a TOML file and `key=value` words to a `Config`."""
+"""From settings to a `Config`: checking them, and settling the defaults that depend on them."""
 
-import re
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import tomli
+from typing import Any
 
 from gbcli.config import kinds
 from gbcli.config.parameters import CANONICAL_NAMES, MEANINGLESS_KEYS, PARAMETERS, Config
+from gbcli.config.syntax import Setting, toml_settings, word_setting
 from gbcli.runtime.errors import ConfigError, did_you_mean
 from gbcli.runtime.notices import notice
 
-MAX_CONFIG_BYTES = 4 << 20
 _METHOD_OF_UPDATER = {"grow_colmaker": "exact", "grow_histmaker": "approx", "grow_quantile_histmaker": "hist"}
-
-
-class Setting(NamedTuple):
-    key: str  # as the user spelled it
-    value: Any
-    where: str | None
-
-
-def is_assignment(word: str) -> bool:
-    """Whether a command-line word is `key=value`. A file whose name looks like one, such as `day=3/a.csv`, is not."""
-    key, equals, _ = word.partition("=")
-    return bool(equals) and (key.partition(".")[0] in CANONICAL_NAMES or not Path(word).exists()) and "/" not in key
 
 
 def load_config(path: str | None = None, words: Sequence[str] = ()) -> Config:
@@ -33,10 +19,10 @@ def load_config(path: str | None = None, words: Sequence[str] = ()) -> Config:
     values: dict[str, Any] = {}
     origins: dict[str, str | None] = {}
     if path is not None:
-        for name, value, where in _typed(_file_settings(path)):
+        for name, value, where in _typed(toml_settings(path)):
             values[name], origins[name] = _relative_to(Path(path).parent, name, value), where
     from_words: set[str] = set()
-    for name, value, _ in _typed(map(_word_setting, words), repeats_allowed=True):
+    for name, value, _ in _typed(map(word_setting, words), repeats_allowed=True):
         if isinstance(value, dict) and value and isinstance(values.get(name), dict):
             value = _merged(values[name], value)
         elif name == "eval_metric" and name in from_words:
@@ -106,7 +92,7 @@ def _typed(settings: Iterable[Setting], repeats_allowed: bool = False) -> Iterat
             continue
         if key not in CANONICAL_NAMES:
             hint = did_you_mean(key.lower(), CANONICAL_NAMES) or " `gbcli params` lists the keys."
-            raise ConfigError(f"unknown key '{key}'.{hint}", where)
+            raise ConfigError(f"unknown key '{kinds.shorten(key)}'.{hint}", where)
         name = CANONICAL_NAMES[key]
         if spellings.setdefault(name, key) != key and not repeats_allowed:
             raise ConfigError(f"{spellings[name]} and {key} are two names of one parameter; keep one", where)
@@ -124,72 +110,9 @@ def _parse(key: str, name: str, value: Any) -> Any:
     return PARAMETERS[name].kind.parse(value)
 
 
-def _file_settings(path: str) -> Iterator[Setting]:
-    text = read_config_text(path)
-    try:
-        table = tomli.loads(text)
-    except tomli.TOMLDecodeError as error:
-        raise ConfigError(_explain_syntax(error, text), f"{path}:{error.lineno}") from None
-    for key, value in table.items():
-        found = re.search(rf"""^[ \t]*\[?[ \t]*["']?{re.escape(key)}["']?[ \t]*[=.\]]""", text, re.MULTILINE)
-        yield Setting(key, value, f"{path}:{text.count(chr(10), 0, found.start()) + 1}" if found else path)
-
-
-def read_config_text(path: str) -> str:
-    try:
-        with Path(path).open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_CONFIG_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"cannot read the config: {error.strerror}", path) from None
-    except UnicodeDecodeError:
-        raise ConfigError("a config must be UTF-8 text", path) from None
-    if len(text) > MAX_CONFIG_BYTES:
-        raise ConfigError(f"too large for a config. If this is the data, write data={path}", path)
-    return text
-
-
-def _explain_syntax(error: tomli.TOMLDecodeError, text: str) -> str:
-    line = [*text.split("\n"), ""][error.lineno - 1].strip()
-    if "=" not in text.partition("\n")[0] and error.lineno == 1:
-        hint = "A config holds `key = value` lines; data is named with data=FILE."
-    elif re.search("[\u2018\u2019\u201c\u201d]", line):
-        hint = "Use straight quotes."
-    elif "\\" in line:
-        hint = "Put a path with backslashes in single quotes."
-    elif "overwrite" in error.msg:
-        hint = "The key is set twice."
-    elif re.search(r"=\s*[A-Za-z./]", line):
-        hint = "Text needs quotes, and true and false are lower case."
-    else:
-        hint = ""
-    return f"not valid TOML ({error.msg}): {line[:80]}" + (f"\n{hint}" if hint else "")
-
-
-def _word_setting(word: str) -> Setting:
-    dotted, equals, text = word.partition("=")
-    if not equals:
-        raise ConfigError(f"expected key=value, not '{word}'")
-    key, *inner = dotted.strip().split(".", 2 if dotted.startswith("tune.") else 1)
-    is_text = key in CANONICAL_NAMES and PARAMETERS[CANONICAL_NAMES[key]].kind.is_text
-    value = _word_value(text, is_text)
-    for part in reversed(inner):
-        value = {part: value}
-    return Setting(key, value, None)
-
-
-def _word_value(text: str, is_text: bool) -> Any:
-    if is_text and not text.startswith(("[", "{", '"', "'")):
-        return text
-    try:
-        value = tomli.loads(f"value = {text}")["value"]
-    except tomli.TOMLDecodeError:
-        return text
-    # A column may be named `true`, `1.5` or `2024-01-01`, and the kinds of number read their own text.
-    return value if type(value) in (int, str, list, dict) and "#" not in text.partition('"')[0] else text
-
-
 def _relative_to(folder: Path, name: str, value: Any) -> Any:
-    return map_paths(lambda path: str(folder / Path(path).expanduser()), name, value)
+    """`Path.expanduser` would raise on a name such as `~old.csv`."""
+    return map_paths(lambda path: str(folder / os.path.expanduser(path)), name, value)  # noqa: PTH111
 
 
 def map_paths(change: Callable[[str], str], name: str, value: Any) -> Any:

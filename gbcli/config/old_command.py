@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gbcli.config import kinds
-from gbcli.config.loading import Setting, config_of, override, read_config_text
+from gbcli.config.loading import config_of, override
 from gbcli.config.parameters import CANONICAL_NAMES, LEARNING_GROUPS, Config, keys_of
-from gbcli.runtime.errors import ConfigError, did_you_mean
+from gbcli.config.syntax import Setting, read_config_text
+from gbcli.runtime.errors import ConfigError, DataError, did_you_mean
 from gbcli.runtime.notices import notice
 
 # The old command's own keys, with their kinds and defaults.
@@ -63,7 +64,7 @@ class Script(NamedTuple):
             elif key not in _URI_KEYS:
                 raise ConfigError(f"unknown argument '{key}'.{did_you_mean(key, [*_URI_KEYS, 'indexing_mode'])}", uri)
             elif value != "-1":
-                settings[_URI_KEYS[key]] = int(value) if value.isdecimal() else value
+                settings[_URI_KEYS[key]] = int(value) if re.fullmatch("[0-9]{1,18}", value) else value
         if settings["format"] == "csv":
             settings["header"] = False
         checked = config_of(Setting(key, value, uri) for key, value in settings.items())
@@ -108,7 +109,7 @@ def read_script(path: str, words: Sequence[str]) -> Script:
         elif name in _PASSED_ON:
             passed[name] = setting
         else:
-            notice(f"{key} is not used.{did_you_mean(key, {*_OWN_KEYS, *_PASSED_ON})}")
+            notice(f"{kinds.shorten(key)} is not used.{did_you_mean(key, {*_OWN_KEYS, *_PASSED_ON})}")
     if not own["model_in"]:
         passed.setdefault("objective", Setting("objective", _default_objective(passed), None))
     config = override(config_of(passed.values()), model_in=own["model_in"], num_round=own["num_round"], watchlist={})
@@ -121,7 +122,7 @@ def _default_objective(passed: dict[str, Setting]) -> str:
 
 
 def _file_settings(path: str) -> Iterator[Setting]:
-    for number, line in enumerate(read_config_text(path).splitlines(), 1):
+    for number, line in enumerate(read_config_text(path).split("\n"), 1):
         found = _LINE.fullmatch(line)
         if not found:
             raise ConfigError(f"expected key = value, with quotes around spaces: {line[:80]}", f"{path}:{number}")
@@ -132,5 +133,8 @@ def _file_settings(path: str) -> Iterator[Setting]:
 
 def _index_base(path: str) -> int:
     """For `indexing_mode=-1`: 1 unless the file has an index 0."""
-    with Path(path).open("rb") as stream:
-        return int(not any(re.match(rb"[^#]*\s0+:", line) for line in stream))
+    try:
+        with Path(path).open("rb") as stream:
+            return int(not any(re.match(rb"[^#]*\s0+:", line) for line in stream))
+    except OSError as error:
+        raise DataError(f"cannot read: {error.strerror}", path) from None
