@@ -1,9 +1,11 @@
 """The container of gbcli's binary files: an uncompressed NumPy `.npz` archive with a JSON member, and no pickle.
 
 Equal contents give equal bytes. Zip's CRC-32 covers each member, and since none is compressed, reading a file never
-takes more memory than the file's own size.
+takes more memory than twice its size.
 """
 
+import functools
+import io
 import json
 import math
 import tokenize
@@ -49,6 +51,18 @@ def _member(name: str) -> zipfile.ZipInfo:
     return member
 
 
+@functools.lru_cache(256)
+def _array_header(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
+    stream = io.BytesIO(header)
+    np.lib.format.read_magic(stream)
+    shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+    if dtype.hasobject:
+        raise ValueError("an array holds objects, which need allow_pickle")
+    if is_fortran or min(shape, default=0) < 0:
+        raise ValueError("an array has the wrong layout")
+    return shape, dtype
+
+
 class Archive(Mapping[str, np.ndarray]):
     """The arrays by name, each read and checked when it is asked for."""
 
@@ -63,14 +77,12 @@ class Archive(Mapping[str, np.ndarray]):
         return len(self._archive.namelist()) - 1
 
     def __getitem__(self, name: str) -> np.ndarray:
-        entry = self._archive.getinfo(f"{name}.npy")
-        with self._archive.open(entry) as member:
-            np.lib.format.read_magic(member)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-            if math.prod(shape) * dtype.itemsize != entry.file_size - member.tell():
-                raise ValueError(f"the array {name} has the wrong size")
-            member.seek(0)
-            return np.asarray(np.lib.format.read_array(member, allow_pickle=False), order="C")
+        content = self._archive.read(f"{name}.npy")
+        start = 10 + int.from_bytes(content[8:10], "little")  # after the magic, the header's length and the header
+        shape, dtype = _array_header(content[:start])
+        if math.prod(shape) * dtype.itemsize != len(content) - start:
+            raise ValueError(f"the array {name} has the wrong size")
+        return np.frombuffer(content, dtype, offset=start).reshape(shape).copy()
 
     def typed(self, name: str, dtype: Any, dimensions: int = 1) -> np.ndarray:
         array = self[name]
@@ -82,7 +94,7 @@ class Archive(Mapping[str, np.ndarray]):
 @contextmanager
 def read_archive(stream: BinaryIO, kind: Format, where: str) -> Iterator[Archive]:
     """Open a seekable stream. A `MALFORMED` exception inside the block is reported as damage to the file."""
-    try:
+    with reporting_damage(kind, where):
         size = stream.seek(0, 2)
         with zipfile.ZipFile(stream) as archive:
             members = archive.infolist()
@@ -98,5 +110,11 @@ def read_archive(stream: BinaryIO, kind: Format, where: str) -> Iterator[Archive
             if document["version"] > kind.version:
                 raise kind.error(f"this {kind.name} has format version {document['version']}; upgrade gbcli", where)
             yield Archive(archive, document["content"])
+
+
+@contextmanager
+def reporting_damage(kind: Format, where: str) -> Iterator[None]:
+    try:
+        yield
     except MALFORMED as error:
         raise kind.error(f"this {kind.name} is damaged or cut short ({str(error)[:200]})", where) from None
