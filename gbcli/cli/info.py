@@ -11,6 +11,7 @@ from gbcli.cli.arguments import split_words, start_with_config
 from gbcli.cli.terminal import progress_bar
 from gbcli.config.kinds import show
 from gbcli.config.parameters import PARAMETERS, Config
+from gbcli.runtime.files import atomic_write
 
 if TYPE_CHECKING:
     from gbcli.data.schema import Schema
@@ -41,7 +42,8 @@ def command(words: tuple[str, ...], every: bool) -> None:
         config = start_with_config(None, assignments)
     most = None if every else _MOST_FEATURES
     tables = _model(paths[0], most) if len(paths) == 1 and _is_model(paths[0]) else _data(paths, config, most)
-    print("\n\n".join(_aligned(list(table)) for table in tables))
+    with atomic_write("-") as stream:
+        stream.write("\n".join(_aligned(list(table)) + "\n" for table in tables).encode())
 
 
 def _is_model(path: str) -> bool:

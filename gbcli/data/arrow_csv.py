@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from gbcli.data.cells import Cells, Lines, Words, number_slots
+from gbcli.data.cells import Cells, Lines, Request, Words, number_slots
 from gbcli.data.notation import Notation
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -29,12 +29,11 @@ class _Part(NamedTuple):
 
 
 class ArrowParser:
-    """`text` are the columns to read as words. Any other that holds words in a chunk joins them for that chunk."""
+    """A column that holds words in a chunk joins the request's `as_text` for that chunk."""
 
-    def __init__(
-        self, width: int, delimiter: str, columns: Collection[int], text: Collection[int], notation: Notation
-    ) -> None:
-        self._names, ordered = [str(column) for column in range(width)], sorted(columns)
+    def __init__(self, width: int, delimiter: str, request: Request, notation: Notation) -> None:
+        self._names = [str(column) for column in range(width)]
+        ordered, text = sorted(request.columns), request.as_text
         groups = [ordered[start : start + _COLUMNS_AT_ONCE] for start in range(0, len(ordered), _COLUMNS_AT_ONCE)]
         self._groups = [
             _Group(self._names, delimiter, group, set(group).intersection(text), notation) for group in groups or [[]]

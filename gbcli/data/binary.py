@@ -19,7 +19,7 @@ from gbcli.data.limits import MAX_COLUMNS
 from gbcli.data.notation import to_float32
 from gbcli.data.sources import Source
 from gbcli.data.targets import ROLES
-from gbcli.runtime.archive import MALFORMED, ZIP_MAGIC, Archive, Format, read_archive, write_archive
+from gbcli.runtime.archive import ZIP_MAGIC, Archive, Format, read_archive, reporting_damage, write_archive
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.threads import map_in_order
 
@@ -68,8 +68,7 @@ def _stored(run: Cells | Entries) -> Iterator[tuple[str, np.ndarray]]:
 def open_binary(source: Source, file: io.BufferedReader) -> Iterator[Table | SparseFile]:
     with ExitStack() as stack:  # closed without the caller's exceptions, which are not signs of damage
         archive = stack.enter_context(read_archive(file, FORMAT, source.name))
-        with _checking(source.name):
-            opened = (_BinaryTable if "width" in archive.metadata else _BinarySparse)(_Runs(source, archive))
+        opened = (_BinaryTable if "width" in archive.metadata else _BinarySparse)(_Runs(source, archive))
         reader = stack.pop_all()
     try:
         yield opened
@@ -77,17 +76,14 @@ def open_binary(source: Source, file: io.BufferedReader) -> Iterator[Table | Spa
         reader.close()
 
 
-@contextmanager
-def _checking(name: str) -> Iterator[None]:
-    try:
-        yield
-    except MALFORMED as error:
-        raise DataError(f"this {FORMAT.name} is damaged or cut short ({str(error)[:200]})", name) from None
-
-
 def _require(condition: Any) -> None:
     if not condition:
         raise ValueError("its parts do not fit together")
+
+
+def _require_texts(items: Any) -> None:
+    _require(isinstance(items, list))
+    "".join(items).encode()  # JSON can also spell half of a surrogate pair, which could not be printed
 
 
 class _Run:
@@ -107,12 +103,8 @@ class _Run:
         """The words, by role or by column number, and the attached arrays."""
         found: dict[str, Column] = {}
         for (key, spellings), codes in zip(self.index["words"].items(), self.array("codes", np.int32, 2), strict=True):
-            _require(
-                codes.size == self.rows
-                and codes.min() >= 0
-                and np.bincount(codes.clip(0, len(spellings))).size == len(spellings)
-            )
-            _require(isinstance(spellings, list) and all(isinstance(text, str) for text in spellings))
+            _require(codes.size == self.rows and codes.min() >= 0 and codes.max() == len(spellings) - 1)
+            _require_texts(spellings)
             _require(key == "label" or key.isdecimal())
             found[key] = Words(codes, spellings)
         for role in self.index["attached"]:
@@ -137,7 +129,7 @@ class _Runs:
         """On one thread, because all members share the file's position."""
         first_row = 1
         for number in range(len({name.partition("/")[0] for name in self.archive})):
-            with _checking(self.source.name):
+            with reporting_damage(FORMAT, self.source.name):
                 run = _Run(self.archive, number, self.source.name, first_row)
                 loaded = load(run)
             self.source.report_progress()
@@ -152,7 +144,9 @@ class _BinaryTable(Table):
             runs.description[key] for key in ("header", "width", "empty_tail", "decimal")
         )
         _require(type(self.width) is type(self.empty_tail) is int and 0 <= self.empty_tail < self.width <= MAX_COLUMNS)
-        _require(header is None or (len(header) == self.width and all(isinstance(name, str) for name in header)))
+        if header is not None:
+            _require_texts(header)
+            _require(len(header) == self.width)
         _require(self.decimal in (".", ","))
         self.header = None if header is None else tuple(header)
 

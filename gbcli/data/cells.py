@@ -52,20 +52,28 @@ class Words(NamedTuple):
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         return Words(codes.astype(np.int32), [self.spellings[code] for code in used.tolist()])
 
+    def counts(self) -> np.ndarray:
+        """The rows with each spelling."""
+        return np.bincount(self.codes, minlength=len(self.spellings))
+
     def text(self, row: int | np.integer) -> str:
         return self.spellings[self.codes[row]]
 
     def read(self, notation: Notation) -> tuple[np.ndarray, np.ndarray]:
-        """For each spelling, its float64 value (NaN unless it is a number) and whether it is a word."""
-        values = np.full(len(self.spellings), np.nan)
-        if values.size > _MANY_SPELLINGS and any(map(notation.number, self.spellings[:: values.size // 8])):
-            _read_in_bulk(self.spellings, notation, values)
-        is_word = np.zeros(values.size, bool)
-        rest = np.flatnonzero(np.isnan(values))
-        numbers = [notation.number(self.spellings[code]) for code in rest.tolist()]
-        values[rest] = [np.nan if number is None else number for number in numbers]
-        is_word[rest] = [number is None for number in numbers]
-        return values, is_word
+        return read_spellings(self.spellings, notation)
+
+
+def read_spellings(spellings: list[str], notation: Notation) -> tuple[np.ndarray, np.ndarray]:
+    """For each spelling, its float64 value (NaN unless it is a number) and whether it is a word."""
+    values = np.full(len(spellings), np.nan)
+    if values.size > _MANY_SPELLINGS and any(map(notation.number, spellings[:: values.size // 8])):
+        _read_in_bulk(spellings, notation, values)
+    is_word = np.zeros(values.size, bool)
+    rest = np.flatnonzero(np.isnan(values))
+    numbers = [notation.number(spellings[code]) for code in rest.tolist()]
+    values[rest] = [np.nan if number is None else number for number in numbers]
+    is_word[rest] = [number is None for number in numbers]
+    return values, is_word
 
 
 def _read_in_bulk(spellings: list[str], notation: Notation, values: np.ndarray) -> None:

@@ -14,8 +14,13 @@ from gbcli.data.sources import Source, Span
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.threads import map_in_order
 
+Rows = TypeVar("Rows")
 Result = TypeVar("Result")
 
+NOT_TEXT = (
+    "not UTF-8 text. If it is text, name its encoding, as in encoding=cp1252 or encoding=utf-16; "
+    "if not, save it as CSV or Parquet."
+)
 CHUNK_BYTES = 1 << 20
 _PIPE_PATIENCE = 0.002  # seconds to wait for more of a pipe before answering what has come
 
@@ -90,8 +95,7 @@ def _check_utf8(chunk: Chunk, name: str) -> None:
         if not chunk.data.isascii():
             chunk.data.decode()
     except UnicodeDecodeError as error:
-        message = "not UTF-8 text. Name the file's encoding, as in encoding=cp1252 or encoding=utf-16."
-        raise DataError(message, f"{name}:{chunk.line_at(error.start)}") from None
+        raise DataError(NOT_TEXT, f"{name}:{chunk.line_at(error.start)}") from None
 
 
 def _reads(source: Source, file: io.BufferedReader) -> Iterator[tuple[bytes, bool]]:
@@ -124,9 +128,15 @@ def _read_pipe(pipe: io.BufferedReader) -> tuple[bytes, bool]:
     return bytes(data), False
 
 
-def map_chunks(function: Callable[[Chunk], Result | None], chunks: Iterable[Chunk]) -> Iterator[Result]:
-    """The results that are not None, in order. All that precede a pause are given before more is read."""
+def map_chunks(
+    parse: Callable[[Chunk], Rows | None], finish: Callable[[Rows], Result], chunks: Iterable[Chunk]
+) -> Iterator[Result]:
+    """`finish` of each chunk that has rows, in order. All that precede a pause are given before more is read."""
     remaining = iter(chunks)
+
+    def work(chunk: Chunk) -> Result | None:
+        rows = parse(chunk)
+        return None if rows is None else finish(rows)
 
     def until_pause(chunk: Chunk | None) -> Iterator[Chunk]:
         while chunk is not None:
@@ -135,4 +145,4 @@ def map_chunks(function: Callable[[Chunk], Result | None], chunks: Iterable[Chun
             chunk = None if chunk.pauses else next(remaining, None)
 
     for burst in map(until_pause, remaining):
-        yield from (result for result in map_in_order(function, burst) if result is not None)
+        yield from (result for result in map_in_order(work, burst) if result is not None)

@@ -10,9 +10,11 @@ from gbcli.config.parameters import Config
 from gbcli.data.binary import SETTINGS, write_binary
 from gbcli.data.cells import Cells, Entries, Table, Words, number_slots
 from gbcli.data.columns import Columns, expectation
+from gbcli.data.encoder import FeatureColumns
 from gbcli.data.exploring import glance
 from gbcli.data.formats import open_data
-from gbcli.data.loading import Found, survey_sources
+from gbcli.data.found import Found
+from gbcli.data.loading import survey_sources
 from gbcli.data.numeric import strict_numbers
 from gbcli.data.pieces import Piece, Reading, compact_label, sparse_pieces, table_notation, table_pieces
 from gbcli.data.schema import Layout, Schema
@@ -96,7 +98,7 @@ def _table_pieces(table: Table, reading: Reading, schema: Schema) -> Iterator[Pi
         matrix = np.array(list(as_numbers.values())).reshape(len(as_numbers), cells.rows)
         return Cells(cells.lines, matrix, number_slots(len(place), list(as_numbers)), as_words)
 
-    return table_pieces(table, layout, notation, reading, set(place) - numeric, restore)
+    return table_pieces(table, FeatureColumns(layout, notation), reading, set(place) - numeric, restore)
 
 
 def _slice(

@@ -3,7 +3,6 @@
 import csv
 import functools
 import io
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -12,8 +11,9 @@ import numpy as np
 from gbcli.data.cells import Cells, Lines, Request, Result, Table
 from gbcli.data.chunks import CHUNK_BYTES, Chunk, join, map_chunks
 from gbcli.data.limits import MAX_LINE_BYTES
-from gbcli.data.notation import Notation
-from gbcli.data.sniffing import Dialect, Record, records
+from gbcli.data.notation import Notation, clean, quote
+from gbcli.data.records import Record, is_well_quoted, open_record, records, refuse_wide_lines
+from gbcli.data.sniffing import Dialect
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.notices import notice
 
@@ -31,17 +31,13 @@ class DelimitedTable(Table):
         """`chunks` start at the first row of data."""
         self.name, self.header, self.width = name, dialect.header, dialect.width
         self.empty_tail, self.decimal, self.sample = dialect.empty_tail, dialect.decimal, dialect.sample
-        self._delimiter, self._chunks, self._missing, self._is_large = dialect.delimiter, chunks, missing, is_large
+        self.delimiter, self._chunks, self.missing, self.is_large = dialect.delimiter, chunks, missing, is_large
 
     def read(self, request: Request, finish: Callable[[Cells], Result]) -> Iterator[Result]:
-        parser = _Parser(self, self._delimiter, request, Notation(self.decimal, self._missing), self._is_large)
-
-        def work(chunk: Chunk) -> Result | None:
-            cells = parser.parse(chunk)
-            return None if cells is None else finish(cells)
+        parser = _Parser(self, request)
 
         size = min(max(CHUNK_BYTES // 2, self.width * _BYTES_PER_COLUMN), _MOST_CHUNK_BYTES)
-        yield from map_chunks(work, self._whole_records(size))
+        yield from map_chunks(parser.parse, finish, self._whole_records(size))
         parser.close()
 
     def _whole_records(self, size: int) -> Iterator[Chunk]:
@@ -49,7 +45,11 @@ class DelimitedTable(Table):
         waiting: list[Chunk] = []
         for chunk in self._chunks:
             waiting.append(chunk)
-            if chunk.pauses or sum(len(part.data) for part in waiting) >= size:
+            held = sum(len(part.data) for part in waiting)
+            # A record that stays open is looked through again only once it has doubled.
+            if chunk.pauses or (
+                held >= size and (len(waiting) == 1 or held > min(2 * len(waiting[0].data), MAX_LINE_BYTES))
+            ):
                 whole, waiting = self._cut(join(waiting))
                 yield whole
         if waiting:
@@ -59,7 +59,7 @@ class DelimitedTable(Table):
             raise self._unclosed(waiting[0])
 
     def _cut(self, chunk: Chunk) -> tuple[Chunk, list[Chunk]]:
-        start = open_record(chunk.data, self._delimiter)
+        start = open_record(chunk.data, self.delimiter)
         if start is None:
             return chunk, []
         whole, rest = chunk.split(start)
@@ -71,45 +71,26 @@ class DelimitedTable(Table):
         return DataError("a quote opens a cell in this row and is never closed", f"{self.name}:{chunk.first_line}")
 
 
-@functools.cache
-def _quoting_patterns(delimiter: str) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
-    mark = re.escape(delimiter)
-    cell = rf' *+(?:"(?:[^"]++|"")*+"|(?!"))[^{mark}\n]*+'
-    whole_records = re.compile(rf'(?:[^"\n]*+\n|{cell}(?:{mark}{cell})*+\n)*+'.encode())
-    # A lone quote after ordinary text closes a cell or is a stray, and so is never followed by quoted text.
-    ends_a_record = re.compile(rf'[^{mark}\n" ]"[^"\n]*+\n'.encode())
-    return whole_records, ends_a_record
-
-
-def open_record(data: bytes, delimiter: str) -> int | None:
-    """The offset of the record whose quoted cell `data` leaves open, if there is one."""
-    if b'"' not in data:
-        return None
-    whole_records, ends_a_record = _quoting_patterns(delimiter)
-    known = ends_a_record.search(data, max(0, data.rfind(b'"') - 4096))
-    matched = whole_records.match(data, known.end() if known else 0)
-    return matched.end() if matched and matched.end() < len(data) else None
-
-
 class _Parser:
     """Turns the chunks of one file into cells. It is shared between threads."""
 
-    def __init__(self, table: Table, delimiter: str, request: Request, notation: Notation, is_large: bool) -> None:
-        self._table, self._delimiter, self._request, self._notation = table, delimiter, request, notation
-        text = {*request.as_text, *self._text_in_sample()}
-        self._arguments = table.width, delimiter, request.columns, text, notation
+    def __init__(self, table: DelimitedTable, request: Request) -> None:
+        self._table, self._delimiter, self._request = table, table.delimiter, request
+        self._notation = Notation(table.decimal, table.missing)
         self._noticed = False
-        self._plain = None
-        if is_large and notation.mark == "." and not re.match(r"[\w.+-]", delimiter):
-            from gbcli.data.plain_csv import PlainParser
+        self._compiled = None
+        if table.is_large:
+            from gbcli.data.compiled_csv import CompiledParser, can_scan
 
-            self._plain = PlainParser(*self._arguments)
+            if can_scan(table.delimiter, self._notation):
+                self._compiled = CompiledParser(table.width, table.delimiter, request, self._notation)
 
     @functools.cached_property
     def _arrow(self) -> "ArrowParser":
         from gbcli.data.arrow_csv import ArrowParser
 
-        return ArrowParser(*self._arguments)
+        request = self._request._replace(as_text={*self._request.as_text, *self._text_in_sample()})
+        return ArrowParser(self._table.width, self._delimiter, request, self._notation)
 
     def close(self) -> None:
         if "_arrow" in vars(self):
@@ -125,11 +106,19 @@ class _Parser:
 
     def parse(self, chunk: Chunk) -> Cells | None:
         """None if the chunk has no rows."""
+        if (cells := self._split(chunk)) is not None:
+            self._refuse_repeated_header(cells)
+        return cells
+
+    def _split(self, chunk: Chunk) -> Cells | None:
         data, name = chunk.data, self._table.name
-        if self._table.width > 1 and len(data) > chunk.lines and not self._is_padded(data):
+        if len(data) == chunk.lines:
+            return None
+        if self._table.width > 1:
             lines = Lines(name, range(chunk.first_line, chunk.first_line + chunk.lines))
-            cells = self._plain and self._plain.parse(data, lines)
-            cells = cells or self._arrow.parse(data, _without_empty(lines, data))
+            cells = self._compiled.parse(data, lines) if self._compiled else None
+            if cells is None and not self._is_padded(data):
+                cells = self._arrow.parse(data, _without_empty(lines, data))
             if cells is not None and not _may_have_blank_row(cells):
                 return cells
         data, numbers = self._tidy(chunk)
@@ -139,8 +128,20 @@ class _Parser:
             raise DataError("cannot split the rows from here on into cells", f"{name}:{chunk.first_line}")
         return cells
 
+    def _refuse_repeated_header(self, cells: Cells) -> None:
+        header = self._table.header
+        if not header or len(cells.numbers) or len(cells.words) < 2:
+            return
+        repeats = np.ones(cells.rows, bool)
+        for column, words in cells.words.items():
+            repeats &= np.array([clean(text) == header[column] for text in words.spellings])[words.codes]
+            if not repeats.any():
+                return
+        message = "this row repeats the header. Remove it, or name the parts with a glob, as in 'data=part-*.csv'."
+        raise DataError(message, cells.lines.at(repeats.argmax()))
+
     def _is_padded(self, data: bytes) -> bool:
-        """Whether spaces might hide an opening quote or stand for one separator, which the fast parsers would miss."""
+        """Whether spaces might hide an opening quote or stand for one separator, which Arrow would miss."""
         if self._delimiter == " ":
             return b"  " in data or b"\n " in data or b" \n" in data or data.startswith(b" ")
         if b'"' not in data or b' "' not in data:
@@ -150,12 +151,16 @@ class _Parser:
     def _tidy(self, chunk: Chunk) -> tuple[bytes, list[int]]:
         """The chunk with no blank rows, padding or ragged ends, and the line of each row."""
         text, out, lines = chunk.data.decode(), io.StringIO(), []
+        refuse_wide_lines(text, self._delimiter, self._table.name, chunk.first_line)
         writer = csv.writer(out, delimiter=self._delimiter, lineterminator="\n")
         source_lines: list[str] = []
         for record in records(text, self._delimiter, chunk.first_line):
             if record.end > record.line + 1:
                 source_lines = source_lines or text.split("\n")
-                self._check_quotes(record, source_lines[record.line - chunk.first_line : record.end - chunk.first_line])
+                written = "\n".join(source_lines[record.line - chunk.first_line : record.end - chunk.first_line])
+                if not is_well_quoted(written, self._delimiter):
+                    message = f"a quote opens a cell that runs on to line {record.end - 1}."
+                    raise DataError(f'{message} In a quoted cell, write " as "".', f"{self._table.name}:{record.line}")
             if any(map(str.strip, record.cells)) or self._counts_as_row(record):
                 writer.writerow(record.cells if len(record.cells) == self._table.width else self._fitted(record))
                 lines.append(record.line)
@@ -168,21 +173,14 @@ class _Parser:
             notice(f"{self._table.name}:{empty.line}: rows of empty cells are scored, with every feature missing")
         return counts
 
-    def _check_quotes(self, record: Record, lines: list[str]) -> None:
-        """Two stray quotes would silently join the rows between them. A true closing quote ends its cell."""
-        mark = re.escape(self._delimiter)
-        cell = rf' *+(?:"(?:[^"]++|"")*+" *|"[^"\n]*+"[^{mark}\n]*+|(?!")[^{mark}\n]*+)'
-        if not re.fullmatch(rf"{cell}(?:{mark}{cell})*", "\n".join(lines)):
-            message = f'a quote opens a cell that runs on to line {record.end - 1}. In a quoted cell, write " as "".'
-            raise DataError(message, f"{self._table.name}:{record.line}")
-
     def _fitted(self, record: Record) -> list[str]:
         """Only empty columns at the end may come and go."""
         cells, table = record.cells, self._table
         if len(cells) < table.width - table.empty_tail or any(map(str.strip, cells[table.width :])):
             raise DataError(
                 f"the {'header' if table.header else 'first row'} has {table.width} columns and this row has "
-                f"{len(cells)}, split at {self._delimiter!r}. If the row is right, check `delimiter` and `skip_rows`.",
+                f"{len(cells)}, split at {self._delimiter!r}: {quote(self._delimiter.join(cells[:61]))}. "
+                "If the row is right, check `delimiter` and `skip_rows`.",
                 f"{table.name}:{record.line}",
             )
         return cells[: table.width] + [""] * (table.width - len(cells))

@@ -10,7 +10,7 @@ from gbcli.data.cells import Column, Entries, Lines, Result, SparseFile, Words
 from gbcli.data.chunks import Chunk, map_chunks
 from gbcli.data.limits import MAX_INDEX
 from gbcli.data.notation import Notation, quote, to_float32
-from gbcli.data.scanning import NO_QID, scan_libsvm
+from gbcli.data.scan_libsvm import NO_QID, scan_libsvm
 from gbcli.runtime.errors import DataError
 
 _TOKEN = re.compile(rb"[^\x00- #]*")
@@ -23,11 +23,10 @@ class LibsvmFile(SparseFile):
         self._notation = Notation(None, missing)
 
     def read(self, most_classes: int, finish: Callable[[Entries], Result]) -> Iterator[Result]:
-        def work(chunk: Chunk) -> Result | None:
-            entries = _Scan(chunk, self.name, self._notation).entries(most_classes)
-            return None if entries is None else finish(entries)
+        def parse(chunk: Chunk) -> Entries | None:
+            return _Scan(chunk, self.name, self._notation).entries(most_classes)
 
-        return map_chunks(work, self._chunks)
+        return map_chunks(parse, finish, self._chunks)
 
 
 class _Scan:

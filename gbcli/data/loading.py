@@ -1,30 +1,27 @@
 """Reading a whole data set: for training, which settles a schema, or under the schema of a model."""
 
 import functools
-import itertools
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from gbcli.config.parameters import Config
 from gbcli.data.cells import SparseFile, Table
-from gbcli.data.columns import NOT_READ, Columns, expectation, listing, matched_layout, training_layout
-from gbcli.data.dataset import BlockList, Dataset
-from gbcli.data.encoding import FeatureColumns
+from gbcli.data.columns import NOT_READ, Columns, expectation, listing, training_layout
+from gbcli.data.dataset import Dataset
+from gbcli.data.encoder import FeatureColumns
 from gbcli.data.formats import open_data
-from gbcli.data.gathering import Gathering
-from gbcli.data.indexing import IndexSurvey
-from gbcli.data.labels import Labels
+from gbcli.data.found import Found
+from gbcli.data.index_survey import IndexSurvey
+from gbcli.data.matching import matched_layout
 from gbcli.data.notation import fold
 from gbcli.data.numeric import NotANumber
-from gbcli.data.pieces import Piece, Reading, sparse_pieces, table_notation, table_pieces, with_schema, with_settings
+from gbcli.data.pieces import Reading, sparse_pieces, table_notation, table_pieces, with_schema, with_settings
 from gbcli.data.schema import Layout, Schema
-from gbcli.data.settled import SettledReader, missing_margin, require_roles
-from gbcli.data.shares import divide_targets, move_rows, share_out
+from gbcli.data.settled import SettledReader, require_roles
+from gbcli.data.shares import share_out
 from gbcli.data.sources import Progress, Source, find_sources
 from gbcli.data.survey import ReadAgain, Survey
-from gbcli.data.targets import BOUNDS, ROLES, LabelKind, LabelRule, Targets
+from gbcli.data.targets import BOUNDS, ROLES, LabelKind, LabelRule
 from gbcli.runtime import ranks
 from gbcli.runtime.errors import ConfigError, DataError
 from gbcli.runtime.notices import notice
@@ -62,71 +59,6 @@ def load_labelled_set(
     return replace(found.dataset(rule, schema), schema=schema)
 
 
-class Found:
-    """The features of a data set, encoded, and the rest of its rows as they were read.
-
-    In an MPI job the features stay on the rank that read them. The rest is small, and rank 0 alone makes sense of it.
-    """
-
-    def __init__(self, sources: list[Source], config: Config, gathering: Gathering) -> None:
-        self._pieces: dict[Source, list[Piece]] = {source: [] for source in sources}
-        self.rows_read = 0  # by this rank
-        self.name = sources[0].name + (" and the other shards" if len(sources) > 1 else "")
-        self.config, self.gathering = config, gathering
-        self.schema, self.blocks = Schema(0), BlockList()
-        self.label_is_categorical = False
-
-    def add(self, source: Source, piece: Piece) -> None:
-        ranks.poll()
-        self._pieces[source].append(piece._replace(features=None))
-        self.rows_read += len(piece.lines.numbers)
-
-    def end_reading(self) -> None:
-        ranks.decide(self._gather, list(self._pieces.values()))
-        self._pieces.clear()
-
-    def _gather(self, by_rank: list[list[list[Piece]]]) -> None:
-        for source, *runs in zip(self._pieces, *by_rank, strict=True):
-            for piece in itertools.chain.from_iterable(runs):
-                self.gathering.add(piece)
-            self.gathering.end_file(source)
-        if not self.gathering.rows:
-            raise DataError("no row has a label" if self.gathering.dropped else "there are no rows of data", self.name)
-
-    def report_dropped(self) -> None:
-        if count := self.gathering.dropped:
-            notice(f"{self.name}: dropped {count:,} row{'s' * (count > 1)} without a label")
-
-    def dataset(self, rule: LabelRule | None, trained: Schema | None) -> Dataset:
-        def divided(rows_read: list[int]) -> list[tuple[Schema, Targets]]:
-            schema, targets = self._labelled(rule, trained)
-            return [(schema, part) for part in divide_targets(targets, rows_read, self.gathering.locate)]
-
-        schema, targets = ranks.deal(divided, self.rows_read)
-        blocks, gaps = move_rows(self.blocks, self.rows_read, targets.rows), self.gathering.gaps
-        return Dataset(schema, blocks, targets, np.concatenate(gaps) if gaps else None)
-
-    def _labelled(self, rule: LabelRule | None, trained: Schema | None) -> tuple[Schema, Targets]:
-        gathering, upper = self.gathering, None
-        self.report_dropped()
-        if gathering.has(BOUNDS[0]):
-            lower, upper = gathering.bounds(rule)
-            labels = Labels(lower, "bounds")
-        elif trained is None:
-            labels = gathering.label_column().for_training(rule, self.config, self.label_is_categorical)
-        else:
-            labels = gathering.label_column().as_trained(trained, rule)
-        targets = gathering.targets(labels.values, upper, (self.config.objective or "").startswith("rank:"))
-        margins = 0 if targets.base_margin is None else len(targets.base_margin)
-        if trained is not None and trained.base_margins and not margins:
-            raise missing_margin(trained, self.name)
-        weighted = targets.weight is not None
-        schema = replace(
-            self.schema, label_kind=labels.kind, classes=labels.classes, weighted=weighted, base_margins=margins
-        )
-        return schema, targets
-
-
 def _with_decimal_retry(reading: Reading, read: Callable[[Reading], Found]) -> Found:
     """The first number with a decimal mark may come far down a file."""
     try:
@@ -140,7 +72,7 @@ def _with_decimal_retry(reading: Reading, read: Callable[[Reading], Found]) -> F
 
 
 def _read_settled(sources: list[Source], reading: Reading, schema: Schema) -> Found:
-    found = Found(sources, reading.config, Gathering(reading.roles))
+    found = Found(sources, reading)
     found.schema, reader = schema, SettledReader(schema, reading)
     for source in sources:
         for piece in reader.pieces(source) if source.is_read_here else ():
@@ -183,7 +115,7 @@ class _Pass:
     def __init__(self, sources: list[Source], reading: Reading, base: Schema | None, spelled: Collection[int]) -> None:
         self._sources, self._base, self._spelled = sources, base, spelled
         self._reading = reading._replace(config=with_schema(reading.config, base)) if base else reading
-        self._found = Found(sources, reading.config, Gathering(reading.roles))
+        self._found = Found(sources, reading)
         self._survey: Survey | IndexSurvey | None = None
 
     def run(self) -> Found:
@@ -243,7 +175,7 @@ class _Pass:
         features = FeatureColumns(layout, table_notation(table, reading.config, base))
         as_text = {layout.features[feature] for feature in survey.spelled} - {NOT_READ}
         examine = functools.partial(survey.examine, features=features)
-        pieces = table_pieces(table, layout, features.notation, reading, as_text, examine)
+        pieces = table_pieces(table, features, reading, as_text, examine)
         for piece in pieces if source.is_read_here else ():
             self._found.add(source, piece)
             if piece.features is not None:

@@ -9,7 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-MISSING_WORDS = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL", "?")
+from gbcli.config.kinds import shorten
+
+MISSING_WORDS = ("", *r"NA na N/A n/a #N/A <NA> NaN nan NAN NaT null Null NULL \N ?".split())  # noqa: SIM905
 
 # Days are numbered as spreadsheets number them, so a date that one saves as a bare number keeps its value.
 DAY_OF_1970 = 25569
@@ -19,8 +21,8 @@ Key = int | float | str  # what makes two cells the same category or class
 
 _FLAGS = {"true": 1, "false": 0}
 _NOT_FINITE = re.compile(r"[+-]?(?:inf|infinity)|[+-]nan", re.IGNORECASE)
-_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:[T ]\d\d.*)?")
-_TIME = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_DATE = re.compile(r"(\d{4})([-/])(\d\d?)\2(\d\d?)(?:[T ](\d.*))?")
+_TIME = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AaPp])[Mm])?")
 _NARROW_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c\uff05\uffe5", "--+.,%¥")
 _CURRENCY = "[$€£¥₹₩₽]"
 
@@ -31,7 +33,8 @@ def plain_pattern(mark: str) -> str:
 
 
 def _decorated(mark: str, separators: str) -> re.Pattern[str]:
-    whole = rf"\d+|[1-9]\d{{0,2}}(?P<separator>[{separators}])\d{{3}}(?:(?P=separator)\d{{3}})*"
+    thousands = rf"[1-9]\d{{0,2}}(?P<separator>[{separators}])\d{{3}}(?:(?P=separator)\d{{3}})*"
+    whole = rf"\d+|{thousands}|[1-9]\d?(?:,\d\d)+,\d{{3}}|(?=[{mark}]\d)"  # the third is India's 12,34,567
     return re.compile(
         rf"(?P<sign>[+-]?)(?:{_CURRENCY} ?(?P<late_sign>-?))?(?P<whole>{whole})(?:[{mark}](?P<fraction>\d+))?"
         rf"(?: ?(?:{_CURRENCY}|(?P<percent>%)))?"
@@ -43,9 +46,9 @@ _DECORATED = {".": _decorated(".", ", '"), ",": _decorated(",", ". '"), None: _d
 
 
 def clean(text: str) -> str:
-    """Without padding, with composed accents and ordinary spaces."""
+    """Without padding or the byte-order mark of a joined file, with composed accents and ordinary spaces."""
     if not text.isascii():
-        text = re.sub("[\xa0\u2009\u202f]", " ", unicodedata.normalize("NFC", text))
+        text = re.sub("[\xa0\u2009\u202f]", " ", unicodedata.normalize("NFC", text)).lstrip("\ufeff")
     return text.strip()
 
 
@@ -55,12 +58,7 @@ def fold(name: str) -> str:
 
 def quote(text: str) -> str:
     """A cell, for a message."""
-    return f"'{text[:57]}...'" if len(text) > 60 else f"'{text}'"
-
-
-def sort_order(key: Key) -> tuple[bool, Key]:
-    """Numbers by value, then words."""
-    return isinstance(key, str), key
+    return f"'{shorten(text)}'"
 
 
 def spell(number: np.floating) -> str:
@@ -114,7 +112,7 @@ class Notation:
         text = clean(text)
         if text in self.missing_words:
             return None
-        if self.is_plain(text) and math.isfinite(value := float(text.replace(",", "."))):
+        if not text[0].isalpha() and self.is_plain(text) and math.isfinite(value := float(text.replace(",", "."))):
             return int(text) if len(text) < 400 and text.lstrip("+-").isdecimal() else value
         return _FLAGS.get(text.lower(), text)
 
@@ -135,12 +133,15 @@ def implied_decimal(text: str) -> str | None:
 
 
 def _days(text: str) -> float | None:
-    if parts := _TIME.fullmatch(text):
-        return (int(parts[1]) * 3600 + int(parts[2]) * 60 + float(parts[3] or 0)) / SECONDS_PER_DAY
-    if not _DATE.fullmatch(text):
+    if clock := _TIME.fullmatch(text):
+        hour = int(clock[1]) % 12 + 12 * (clock[4] in "Pp") if clock[4] else int(clock[1])
+        return (hour * 3600 + int(clock[2]) * 60 + float(clock[3] or 0)) / SECONDS_PER_DAY
+    if not (date := _DATE.fullmatch(text)):
         return None
+    year, _, month, day, time = date.groups("00")
+    time = ("0" * (time[1:2] == ":") + time).removesuffix(" UTC")
     try:
-        moment = datetime.datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC"))
+        moment = datetime.datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{time}")
     except ValueError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp() / SECONDS_PER_DAY + DAY_OF_1970

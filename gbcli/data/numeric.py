@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from gbcli.data.cells import Column, Lines, Words
+from gbcli.data.cells import Column, Lines, Words, read_spellings
 from gbcli.data.notation import COMMA, POINT, Notation, clean, implied_decimal, quote, to_float32
 from gbcli.runtime.errors import DataError
 
@@ -12,7 +12,7 @@ NEARLY_ALL = 0.9
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _LOCAL_DATE = re.compile(
-    rf"(?:\d\d?([/.-])\d\d?\1\d{{4}}|\d\d?/\d\d?/\d\d|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}"
+    rf"(?:\d\d?([/.-])\d\d?\1\d{{4}}|\d{{4}}[/-]\d\d?[/-]\d\d?|\d\d?/\d\d?/\d\d|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}"
     rf"|{_MONTH} \d\d?, \d{{4}})(?:[ ,T].*)?",
     re.IGNORECASE,
 )
@@ -28,7 +28,7 @@ class NotANumber(DataError):
     def __init__(self, text: str, what: str, where: str, notation: Notation, is_feature: bool = False) -> None:
         self.decimal = None if notation.decimal else implied_decimal(text)
         if _LOCAL_DATE.fullmatch(clean(text)):
-            advice = "Dates must be written year first, as in 2024-01-31."
+            advice = "Dates must be written year first, as in 2024-01-31 or 2024-01-31 17:30+01:00."
         elif _is_number_elsewhere(text):
             advice = "If the whole file has a decimal comma set decimal=, and if a point, decimal=."
         elif _ACCOUNTING.fullmatch(clean(text)) or _WITH_UNIT.fullmatch(clean(text)):
@@ -77,7 +77,7 @@ def misfits(spellings: list[str], counts: np.ndarray, notation: Notation, other_
 
     `counts` are the rows with each spelling, and `other_numbers` further rows that are known to hold numbers.
     """
-    values, is_word = Words(np.empty(0, np.int32), spellings).read(notation)
+    values, is_word = read_spellings(spellings, notation)
     distinct = values[~np.isnan(values)]
     words, numbers = int(counts[is_word].sum()), int(counts[~np.isnan(values)].sum()) + other_numbers
     present, distinct_words = words + numbers, np.flatnonzero(is_word)

@@ -9,10 +9,11 @@ import numpy as np
 from gbcli.config.parameters import Config
 from gbcli.data.cells import Cells, Column, DataFile, Entries, Lines, Request, SparseFile, Table, Words, as_words
 from gbcli.data.columns import NOT_READ
+from gbcli.data.encoder import FeatureColumns
 from gbcli.data.limits import MAX_CLASSES
 from gbcli.data.notation import Notation, to_float32
 from gbcli.data.numeric import checked_float32, numbers_if_all, strict_numbers
-from gbcli.data.schema import Layout, Schema
+from gbcli.data.schema import Schema
 from gbcli.data.targets import BOUNDS, LabelKind
 from gbcli.runtime.errors import DataError
 
@@ -20,6 +21,7 @@ Rows = TypeVar("Rows", Cells, Entries)
 
 _NAMED_ROLES = ("group", "split_by")  # their values are names, however they are spelled
 _MOST_SPELLED_LABELS = 1000  # in a run of rows
+_MOST_CLASSES = {None: 2, "binary": 2, "classes": MAX_CLASSES}  # by the kind of label
 _ALWAYS_LABELS = (-1, 0, 1)  # even where `missing` lists them for the features' sake
 
 
@@ -59,14 +61,10 @@ def table_notation(table: Table, config: Config, schema: Schema | None) -> Notat
 
 
 def table_pieces(
-    table: Table,
-    layout: Layout,
-    notation: Notation,
-    reading: Reading,
-    as_text: Collection[int],
-    encode: Callable[[Cells], Any],
+    table: Table, features: FeatureColumns, reading: Reading, as_text: Collection[int], encode: Callable[[Cells], Any]
 ) -> Iterator[Piece]:
     """`encode` runs on several threads. The columns `as_text` reach it as words, whether they are features or not."""
+    layout, notation = features.layout, features.notation
     roles = {role: columns for role, columns in layout.roles.items() if role in reading.roles}
     text = {*as_text, *(column for role in _NAMED_ROLES for column in roles.get(role, ()))}
     text.update(column for column in roles.get("label", ()) if _may_hold_classes(table, column, notation, reading))
@@ -87,9 +85,7 @@ def table_pieces(
 
 def sparse_pieces(file: SparseFile, reading: Reading, encode: Callable[[Entries], Any]) -> Iterator[Piece]:
     config, notation = reading.config, Notation(None, reading.config.missing)
-    most_classes = {None: 2, "binary": 2, "classes": MAX_CLASSES}.get(reading.label_kind, 0) * (
-        "label" in reading.roles
-    )
+    most_classes = _MOST_CLASSES.get(reading.label_kind, 0) if "label" in reading.roles else 0
     return file.read(
         most_classes, lambda entries: _piece(entries, lambda rows: _attached(rows, reading), notation, config, encode)
     )

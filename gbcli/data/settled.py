@@ -7,9 +7,10 @@ import numpy as np
 
 from gbcli.data.blocks import Block
 from gbcli.data.cells import Cells, Entries, SparseFile, Table, Words, as_words
-from gbcli.data.columns import NOT_READ, Columns, Reference, expectation, matched_layout
-from gbcli.data.encoding import Encoder, FeatureColumns, present_entries
+from gbcli.data.columns import NOT_READ, Columns, Reference, expectation
+from gbcli.data.encoder import Encoder, FeatureColumns, present_entries
 from gbcli.data.formats import open_data
+from gbcli.data.matching import matched_layout
 from gbcli.data.notation import Notation
 from gbcli.data.pieces import Piece, Reading, sparse_pieces, table_notation, table_pieces, with_schema, with_settings
 from gbcli.data.schema import Layout, Schema
@@ -80,7 +81,7 @@ class SettledReader:
             block = self.encoder.table_block(cells, features)
             return Encoded(iter([block]), [as_words(cells.column(column)) for column in kept])
 
-        return table_pieces(table, layout, features.notation, reading, as_text, encode)
+        return table_pieces(table, features, reading, as_text, encode)
 
     def _sparse(self, file: SparseFile, source: Source, reading: Reading) -> Iterator[Piece]:
         schema, config = self._schema, reading.config

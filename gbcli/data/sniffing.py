@@ -1,17 +1,15 @@
 """Working out from its first lines how a text file is laid out: format, separator, title, header and decimal mark."""
 
-import csv
-import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gbcli.config.parameters import Config
-from gbcli.data.chunks import Chunk
-from gbcli.data.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from gbcli.data.chunks import NOT_TEXT, Chunk
 from gbcli.data.notation import COMMA, POINT, clean, fold, implied_decimal, quote
+from gbcli.data.records import Record, records, refuse_wide_lines
 from gbcli.runtime.errors import DataError
 
 SAMPLE_LINES = 5  # at least, where the file has them
@@ -19,8 +17,7 @@ SAMPLE_LINES = 5  # at least, where the file has them
 _SAMPLE_BYTES = 32 << 10
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less likely to be part of a value
 _MOST_TITLE_ROWS = 50
-
-csv.field_size_limit(MAX_LINE_BYTES)
+_RULE = re.compile(r"[-+|,; \t]*")  # as psql and sqlcmd draw under the header
 
 
 class Expected(NamedTuple):
@@ -29,16 +26,6 @@ class Expected(NamedTuple):
     names: frozenset[str] = frozenset()  # folded; a row that has them is the header
     values: frozenset[str] = frozenset()  # categories; a row that has them is data
     sparse: bool = True  # how to take lines that each hold one number
-
-
-class Record(NamedTuple):
-    line: int
-    end: int  # the line after it
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(1 for cell in self.cells if cell.strip())
 
 
 class Dialect(NamedTuple):
@@ -50,19 +37,6 @@ class Dialect(NamedTuple):
     data_line: int  # the first line after the title and the header
     table_line: int  # where the table starts below a title, or 0
     sample: list[list[str]]
-
-
-def records(text: str, delimiter: str, first_line: int) -> Iterator[Record]:
-    """Every record but those on blank lines. Padding before a quote is allowed, and a run of spaces separates once."""
-    reader = csv.reader(io.StringIO(text, newline="\n"), delimiter=delimiter, skipinitialspace=True)
-    line = first_line
-    for cells in reader:
-        end = first_line + reader.line_num
-        if delimiter == " " and cells and not cells[-1]:
-            cells.pop()
-        if len(cells) > 1 or (cells and cells[0].strip()):
-            yield Record(line, end, cells)
-        line = end
 
 
 def _top(chunk: Chunk) -> str:
@@ -91,29 +65,40 @@ def sniff(chunk: Chunk, name: str, config: Config, expected: Expected) -> Dialec
     """None if the chunk has no record."""
     text, first_line, delimiter = _top(chunk), chunk.first_line, config.delimiter
     if "\0" in text.partition("\n")[0]:
-        raise DataError("not UTF-8 text. If it is text, name its encoding, as in encoding=utf-16-le.", name)
+        raise DataError(NOT_TEXT, name)
+    if config.format is None and re.match(r'[\s\[]*\{\s*"[^"]*"\s*:', text):
+        raise DataError("this is JSON; save it as CSV or Parquet", name)
     if declared := re.match(r'"?sep=([^\n"])"?[,;\t]*\n', text, re.IGNORECASE):
         text, first_line, delimiter = text[declared.end() :], first_line + 1, delimiter or declared[1]
-    if max(line.count(mark) for line in text.split("\n") for mark in delimiter or _SEPARATORS) >= MAX_COLUMNS:
-        raise DataError(f"more than the limit of {MAX_COLUMNS:,} columns", name)
+    refuse_wide_lines(text, delimiter or _SEPARATORS, name, first_line)
     if delimiter is None or not delimiter.isascii():
-        present = [mark for mark in _SEPARATORS if mark in text]
-        fits = {mark: _fit(text, mark, expected) for mark in present}
+        fits = {mark: _fit(text, mark, expected) for mark in _SEPARATORS if mark in text}
         delimiter = max(fits, key=fits.__getitem__) if any(fits.values()) else ";" if config.decimal == "," else ","
     found = list(records(text, delimiter, first_line))
     if not found:
         return None
     rows = [record for record in found if record.filled] or found
     title = 0 if config.skip_rows is not None else _title_rows(rows, config.header, expected)
-    first, below = rows[title], [record.cells for record in rows[title + 1 :]]
+    first, *rest = rows[title:]
+    if rest and config.header is not False and _is_rule(rest[0], first):
+        first = first._replace(end=rest.pop(0).end)
+    below = [record.cells for record in rest]
     has_header = config.header if config.header is not None else _is_header(first, below, expected, name)
-    header = _names(first.cells, below) if has_header else None
+    is_quoted = all(line.startswith('"') for line in text.split("\n")[first.line - first_line :][:2])
+    header = _names(first.cells, below, is_quoted) if has_header else None
     data_line = first.end if has_header else first.line if title else first_line
     sample = [record.cells for record in found if record.line >= data_line]
     width = len(header or first.cells)
     used = max(_extent(cells[:width]) for cells in [header or (), *sample])
     decimal = config.decimal or _decimal(sample, delimiter, name)
     return Dialect(delimiter, header, width, width - used, decimal, data_line, title and first.line, sample)
+
+
+def _is_rule(record: Record, header: Record) -> bool:
+    """A row of single dashes could also be one of missing values, unless the names are as short."""
+    dashes = "".join(record.cells)
+    is_drawn = "--" in dashes or (dashes.count("-") > 1 and all(len(name) == 1 for name in header.cells))
+    return is_drawn and _RULE.fullmatch(dashes) is not None and all(map(_is_word, header.cells))
 
 
 def _extent(cells: Sequence[str]) -> int:
@@ -215,14 +200,16 @@ def _unclear(first: Record, name: str) -> DataError:
     return DataError(f"{shown} could be column names or data. Set header=true or header=false.", f"{name}:{first.line}")
 
 
-def _names(cells: list[str], below: list[list[str]]) -> tuple[str, ...]:
+def _names(cells: list[str], below: list[list[str]], is_quoted: bool) -> tuple[str, ...]:
+    """`is_quoted` is whether the header and the row below it start with a quote."""
     names = [clean(cell) for cell in cells]
     names[0] = names[0].removeprefix("# ") if len(names) > 1 and not names[0].startswith("# of") else names[0]
     if names[0] == "#" and below and all(len(row) == len(names) - 1 for row in below):
         return tuple(names[1:])  # NumPy's comment sign, set off by the separator
-    numbered = all(len(row) == len(names) + 1 and row[0] == str(number) for number, row in enumerate(below, 1))
-    if numbered and any(row[-1].strip() for row in below):
-        return ("", *names)  # R gives its row numbers no place in the header
+    firsts = [row[0] for row in below]
+    are_row_names = len(set(firsts)) == len(firsts) if is_quoted else firsts == [str(n + 1) for n in range(len(firsts))]
+    if are_row_names and {len(row) for row in below} == {len(names) + 1} and any(row[-1].strip() for row in below):
+        return ("", *names)  # R gives its row names no place in the header
     return tuple(names)
 
 

@@ -2,6 +2,7 @@
 
 import glob
 import io
+import lzma
 import os
 import re
 import stat
@@ -23,6 +24,7 @@ SIDE_FILES = {".weight": "weight", ".group": "group", ".query": "group", ".base_
 PARQUET_MAGIC = b"PAR1"
 
 _CODECS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY|\x17rE)": "bz2", rb"\x28\xb5\x2f\xfd": "zstd"}
+_XZ_MAGIC = b"\xfd7zXZ\0"
 
 
 def expand(paths: Iterable[str]) -> list[str]:
@@ -47,6 +49,10 @@ def side_files(path: str) -> list[str]:
 def input_files(paths: Iterable[str]) -> list[str]:
     """Every file that reading `paths` would touch."""
     return [name for file in expand(paths) for name in (file, *side_files(file))]
+
+
+def _arrow_codec(magic: bytes) -> str | None:
+    return next((codec for pattern, codec in _CODECS.items() if re.match(pattern, magic)), None)
 
 
 class Span(NamedTuple):
@@ -103,7 +109,7 @@ class Source:
     def is_plain_text(self) -> bool:
         with self.open() as file:
             magic = file.peek(8)
-        return not magic.startswith((ZIP_MAGIC, PARQUET_MAGIC)) and not any(re.match(codec, magic) for codec in _CODECS)
+        return not magic.startswith((ZIP_MAGIC, PARQUET_MAGIC, _XZ_MAGIC)) and _arrow_codec(magic) is None
 
     def notice(self, message: str) -> None:
         """Once, however often the file is read."""
@@ -120,7 +126,7 @@ class Source:
         """Turns the failure of a decompressor into a message."""
         try:
             yield
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError) as error:
             raise DataError(f"cannot read; the file may be truncated or damaged ({error})", self.name) from None
 
     def decompress(self, file: io.BufferedReader) -> IO[bytes] | Any:
@@ -129,11 +135,12 @@ class Source:
         if magic.startswith(ZIP_MAGIC):
             with self.unpacking():
                 return self._only_member(zipfile.ZipFile(file))
-        for pattern, codec in _CODECS.items():
-            if re.match(pattern, magic):
-                import pyarrow as pa
+        if magic.startswith(_XZ_MAGIC):
+            return lzma.LZMAFile(file)
+        if codec := _arrow_codec(magic):
+            import pyarrow as pa
 
-                return pa.CompressedInputStream(file, codec)
+            return pa.CompressedInputStream(file, codec)
         return file
 
     def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:

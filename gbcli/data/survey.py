@@ -2,18 +2,18 @@
 
 import itertools
 import re
-import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gbcli.data.blocks import DenseBlock
-from gbcli.data.cells import Cells, Lines, Words, as_words
+from gbcli.data.cells import Cells, Lines, Words, as_words, read_spellings
 from gbcli.data.columns import listing
 from gbcli.data.dataset import BlockList
-from gbcli.data.encoding import FeatureColumns
+from gbcli.data.encoder import FeatureColumns
+from gbcli.data.ids import count_distinct, fingerprints, is_id_name, is_integer_id, is_text_id
 from gbcli.data.limits import MAX_CATEGORIES
 from gbcli.data.notation import Notation, quote
 from gbcli.data.numeric import NEARLY_ALL, NotANumber, misfits, numbers_if_all
@@ -23,14 +23,8 @@ from gbcli.runtime import ranks
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.notices import notice
 
-ID_ROWS = 50  # in fewer rows than this, unique values say nothing
-
 _LARGE_VOCABULARY = 50_000
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_ID_NAME = re.compile(
-    r"|(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|unnamed: ?0|row[\W_]?(names?|num|number)?|__index_level_\d+__"
-    r"|(user|customer|client|passenger|patient|row|record|order|item|product|account|transaction)id)|.*[a-z\d](Id|ID)"
-)
 
 
 class ReadAgain(Exception):
@@ -78,7 +72,7 @@ class Survey:
         header = () if is_fixed or not schema.layout else schema.layout.header or ()
         names = [header[column] for column in schema.layout.features] if header and schema.layout else []
         self._possible_ids: dict[int, list[np.ndarray]] = {
-            feature: [] for feature, name in enumerate(names) if _ID_NAME.fullmatch(name)
+            feature: [] for feature, name in enumerate(names) if is_id_name(name)
         }
 
     def examine(self, cells: Cells, features: FeatureColumns) -> Findings:
@@ -110,17 +104,18 @@ class Survey:
             self._add_words(feature, self._texts.setdefault(feature, _Text()), words)
 
     def _add_words(self, feature: int, text: _Text, words: Words) -> None:
-        absent = [code for code, word in enumerate(words.spellings) if word.strip() in self.notation.missing_words]
-        text.present += words.codes.size - int(np.isin(words.codes, absent).sum() if absent else 0)
+        counts = words.counts()
+        is_absent = np.fromiter(map(self.notation.missing_words.__contains__, map(str.strip, words.spellings)), bool)
+        text.present += words.codes.size - int(counts @ is_absent)
         if text.fingerprints:
-            text.fingerprints.append(_fingerprints(words.spellings))
+            text.fingerprints.append(fingerprints(words.spellings))
             return
-        text.by_block[len(self._lines) - 1] = text.vocabulary.add(words)
+        text.by_block[len(self._lines) - 1] = text.vocabulary.add(words.spellings, counts)
         size = len(text.vocabulary)
         if size > max(_LARGE_VOCABULARY, NEARLY_ALL * text.present) and feature not in self.spelled:
             spellings = text.vocabulary.spellings
             if misfits(spellings[:1000], text.vocabulary.counts[:1000], self.notation) is None:
-                self._texts[feature] = _Text(fingerprints=[_fingerprints(spellings)], present=text.present)
+                self._texts[feature] = _Text(fingerprints=[fingerprints(spellings)], present=text.present)
                 return
         if size > MAX_CATEGORIES:
             self._refuse_typos(feature, text)
@@ -139,7 +134,7 @@ class Survey:
             return
         spellings = text.vocabulary.spellings
         if self._is_fixed and feature not in self.schema.empty_features:
-            is_word = Words(np.empty(0, np.int32), spellings).read(self.notation)[1]
+            is_word = read_spellings(spellings, self.notation)[1]
         elif (found := misfits(spellings, text.vocabulary.counts, self.notation, int(self._numbers[feature]))) is None:
             return
         else:
@@ -183,17 +178,17 @@ class Survey:
             has_fingerprints = any(text.fingerprints for text in parts.values())
             for rank, text in parts.items():
                 if has_fingerprints:
-                    merged.fingerprints += [*text.fingerprints, _fingerprints(text.vocabulary.spellings)]
+                    merged.fingerprints += [*text.fingerprints, fingerprints(text.vocabulary.spellings)]
                     continue
-                numbers = merged.vocabulary.add_counted(text.vocabulary.spellings, text.vocabulary.counts)
+                numbers = merged.vocabulary.add(text.vocabulary.spellings, text.vocabulary.counts)
                 if rank == ranks.number():
                     merged.by_block = {block: numbers[codes] for block, codes in own[feature].by_block.items()}
 
     def _is_text_id(self, feature: int, text: _Text) -> bool:
         if self._is_fixed or feature in self.schema.categories or self._numbers[feature]:
             return False
-        distinct = count_distinct(np.concatenate(text.fingerprints)) if text.fingerprints else len(text.vocabulary)
-        return text.present >= ID_ROWS and distinct >= NEARLY_ALL * text.present
+        distinct = count_distinct(text.fingerprints) if text.fingerprints else len(text.vocabulary)
+        return is_text_id(distinct, text.present)
 
     def finish(self) -> tuple[Schema, BlockList]:
         if ranks.count() > 1:
@@ -210,7 +205,7 @@ class Survey:
         if unspelled := [feature for feature, text in texts.items() if text.fingerprints or self._numbers[feature]]:
             raise ReadAgain(unspelled)
         numeric = {feature: parts for feature, parts in self._possible_ids.items() if feature not in self._texts}
-        ids.update(feature for feature, parts in numeric.items() if ranks.decide(_is_integer_id, parts))
+        ids.update(feature for feature, parts in numeric.items() if ranks.decide(is_integer_id, parts))
         categories = {feature: self._categories(feature, text) for feature, text in texts.items()}
         empty = {*np.flatnonzero(self._numbers == 0).tolist()} - {f for f, values in categories.items() if values} - ids
         if self._is_fixed:
@@ -247,6 +242,10 @@ class Survey:
         if ids:
             names = listing([self._describe(feature) for feature in sorted(ids)])
             notice(f"left out as an id, with a different value in nearly every row: {names}")
+        if (layout := self.schema.layout) and layout.header and layout.features[:1] == (0,):
+            is_unnamed = layout.header[0] in ("", "Unnamed: 0")
+            if is_unnamed and 0 not in ids and (self._numbers[0] or 0 in categorical):
+                notice("column 0 has no name and is used as a feature; if it numbers the rows, set ignore=0")
         if categorical:
             notice(f"text columns are categories: {listing([self.schema.feature_name(f) for f in categorical])}")
 
@@ -268,26 +267,6 @@ class Survey:
                 if (numbers := self._texts[feature].by_block.get(position)) is not None:
                     values[feature] = final[numbers][values[feature].astype(np.int64)]
             yield DenseBlock(values if len(kept) == len(values) else values[kept])
-
-
-def _fingerprints(spellings: Iterable[str]) -> np.ndarray:
-    return np.fromiter(map(zlib.crc32, map(str.encode, spellings)), np.uint32)
-
-
-def count_distinct(values: np.ndarray) -> int:
-    """Sorts `values` in place."""
-    values.sort()
-    return int(np.count_nonzero(values[1:] != values[:-1])) + bool(values.size)
-
-
-def _is_integer_id(by_rank: list[list[np.ndarray]]) -> bool:
-    parts = list(itertools.chain.from_iterable(by_rank))
-    if sum(map(len, parts)) < ID_ROWS or not all((part == np.floor(part)).all() for part in parts):
-        return False
-    numbers = np.concatenate(
-        [part[np.abs(part) < 2**53] for part in parts]
-    )  # larger ones may have been rounded together
-    return count_distinct(numbers) == numbers.size
 
 
 def _select(schema: Schema, kept: list[int]) -> Schema:

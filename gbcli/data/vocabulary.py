@@ -6,18 +6,23 @@ from functools import cached_property
 import numpy as np
 
 from gbcli.data.cells import Words
-from gbcli.data.notation import Key, clean, sort_order
+from gbcli.data.notation import Key, clean
 
 KeyOf = Callable[[str], Key | None]
 
 UNKNOWN = -1
 
 
+class _Numbering(dict[str, int]):
+    def __missing__(self, text: str) -> int:
+        return self.setdefault(text, len(self))
+
+
 class Vocabulary:
     """Numbers each spelling as it is first seen, and counts its rows."""
 
     def __init__(self) -> None:
-        self._numbers: dict[str, int] = {}
+        self._numbers = _Numbering()
         self._counts = np.zeros(0, np.int64)
 
     def __len__(self) -> int:
@@ -31,13 +36,10 @@ class Vocabulary:
     def counts(self) -> np.ndarray:
         return self._counts[: len(self)]
 
-    def add(self, words: Words) -> np.ndarray:
-        """The number of each of `words.spellings`."""
-        return self.add_counted(words.spellings, np.bincount(words.codes, minlength=len(words.spellings)))
-
-    def add_counted(self, spellings: list[str], counts: np.ndarray) -> np.ndarray:
+    def add(self, spellings: list[str], counts: np.ndarray) -> np.ndarray:
+        """The number of each spelling."""
         known = self._numbers
-        numbers = np.array([known.setdefault(text, len(known)) for text in spellings], np.int32)
+        numbers = np.fromiter(map(known.__getitem__, spellings), np.int32, len(spellings))
         if len(known) > self._counts.size:
             self._counts = np.concatenate((self._counts, np.zeros(len(known), np.int64)))
         np.add.at(self._counts, numbers, counts)
@@ -47,17 +49,19 @@ class Vocabulary:
 def merge_words(parts: Iterable[Words]) -> tuple[Words, np.ndarray]:
     """One column from its runs, and the rows with each spelling."""
     vocabulary = Vocabulary()
-    codes = np.concatenate([vocabulary.add(part)[part.codes] for part in parts])
+    codes = np.concatenate([vocabulary.add(part.spellings, part.counts())[part.codes] for part in parts])
     return Words(codes, vocabulary.spellings), vocabulary.counts
 
 
 def distinct_values(spellings: Iterable[str], key_of: KeyOf) -> dict[Key, str]:
-    """Each value that is not missing with its shortest spelling, in sorted order."""
+    """Each value that is not missing with its shortest spelling: numbers in order, and then words."""
     shortest: dict[Key, str] = {}
-    for text in sorted(map(clean, spellings), key=lambda text: (len(text), text)):
-        if (key := key_of(text)) is not None:
-            shortest.setdefault(key, text)
-    return {key: shortest[key] for key in sorted(shortest, key=sort_order)}
+    for text in map(clean, spellings):
+        if (key := key_of(text)) is not None and (other := shortest.setdefault(key, text)) is not text:
+            shortest[key] = min((len(text), text), (len(other), other))[1]
+    numbers = sorted(key for key in shortest if not isinstance(key, str))
+    words = sorted(key for key in shortest if isinstance(key, str))
+    return {key: shortest[key] for key in (*numbers, *words)}
 
 
 class Codes(dict[Key | None, float]):

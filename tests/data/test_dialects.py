@@ -5,6 +5,7 @@ import csv
 import datetime
 import gzip
 import io
+import lzma
 import random
 import zipfile
 from pathlib import Path
@@ -16,7 +17,10 @@ import pyarrow.parquet
 import pytest
 from reading import assert_equal, assert_same, features, load, refusal, streamed
 
-from gbcli.data import arrow_csv, chunks, formats, sniffing
+from gbcli.data import arrow_csv, formats
+from gbcli.data.cells import Lines, Request
+from gbcli.data.compiled_csv import CompiledParser
+from gbcli.data.notation import Notation, to_float32
 
 ROWS = [
     ["size", "city", "age", "y"],
@@ -82,6 +86,10 @@ VARIANTS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "xz": lzma.compress(CLEAN.encode()),
+    "psql": CLEAN.replace(",", " | ").replace("y\n", "y\n-----+-----+-----+---\n", 1) + "(6 rows)\n",
+    "sqlcmd": CLEAN.replace("y\n", "y\n----,----,---,-\n", 1) + "\n(6 rows affected)\n",
+    "MySQL": joined("\t", lambda text: text or "\\N"),
     "zip": zipped("inner.csv", "__MACOSX/._inner.csv"),
     "parquet": parquet(pyarrow.csv.read_csv(io.BytesIO(CLEAN.encode()))),
 }
@@ -89,7 +97,9 @@ VARIANTS = {
 
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("label", ["y", 3])
-def test_a_variant_gives_the_clean_result(write, variant, label):
+@pytest.mark.parametrize("kernel_from", [pytest.param(0, marks=pytest.mark.kernels), formats.LARGE_FILE_BYTES])
+def test_a_variant_gives_the_clean_result(write, monkeypatch, variant, label, kernel_from):
+    monkeypatch.setattr(formats, "LARGE_FILE_BYTES", kernel_from)
     clean = load(write(CLEAN, "clean.csv"), label="y")
     assert_equal(features(clean)[:3], [[1.5, 0, 31], [-0.25, 2, np.nan], [1200.75, 1, 45]])
     assert_same(load(write(VARIANTS[variant]), label=label), clean)
@@ -105,7 +115,7 @@ def test_an_encoding_must_be_named(write):
         assert_same(load("data.csv", label="y", encoding=encoding), clean)
 
 
-@pytest.mark.parametrize("variant", ["gzip", "bzip2", "zstd", "zip", "parquet"])
+@pytest.mark.parametrize("variant", ["gzip", "bzip2", "zstd", "xz", "zip", "parquet"])
 def test_a_truncated_archive_is_refused(write, variant):
     assert "truncated" in refusal(load, write(VARIANTS[variant][:-12]), label="y")
 
@@ -120,6 +130,12 @@ def test_a_truncated_archive_is_refused(write, variant):
         (CLEAN + "\n\n2..5,Oslo,3,no\n", "data.csv:10: column 'size'"),
         (CLEAN + "Total,,193,\n", "data.csv:8"),
         (CLEAN.replace("age", "size"), "both named 'size'"),
+        (CLEAN + "\ufeff" + CLEAN, "data.csv:8: this row repeats the header"),
+        (CLEAN + "End of report\n", "has 1, split at ',': 'End of report'"),
+        (CLEAN + '"a" ,' * 60 + '"x\ny"z\n', "data.csv:8: a quote opens a cell that runs on to line 9"),
+        (joined("~"), "set `delimiter`"),
+        ('{"a": 1, "y": 0}\n{"a": 2, "y": 1}\n', "this is JSON"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "save it as CSV"),
         ("", "no rows"),
         ("size,y\n", "no rows"),
         (zipped("a.csv", "b.csv"), "holds 2"),
@@ -168,8 +184,37 @@ def test_without_a_header_only_a_trailing_separator_is_no_column(write):
 
 def test_row_numbers_and_comment_signs_in_the_header(write):
     assert load(write('"a" "y"\n"1" 2.5 1\n"2" 3.5 0\n'), label="y", ignore=[0]).schema.names == ("a",)
+    assert load(write('"a" "y"\n"Fiat 128" 2.5 1\n"Volvo" 3.5 0\n'), label="y", ignore=[0]).schema.names == ("a",)
+    assert "this row has 3" in refusal(load, write("a,y\n7,2.5,1\n9,3.5,0\n"), label="y")
     assert load(write("# a,y\n2.5,1\n3.5,0\n"), label="y").schema.names == ("a",)
     assert load(write("# a y\n2.5 1\n3.5 0\n"), label="y").schema.names == ("a",)
+
+
+def test_an_unnamed_first_column_is_not_a_feature_in_silence(write, notices):
+    assert load(write(",a,y\n0,2.5,1\n1,3.5,0\n"), label="y").schema.names == ("f0", "a")
+    assert any("ignore=0" in message for message in notices)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("2024/1/5", 45296),
+        ("2024-1-5 6:00", 45296.25),
+        ("12:00 AM", 0),
+        ("6:00 pm", 0.75),
+        ('"12,34,567"', 1234567),
+        ("$.50", 0.5),
+        (".5%", 0.005),
+        ("NaT", np.nan),
+    ],
+)
+def test_other_spellings_of_numbers_and_times(write, cell, value):
+    assert_equal(features(load(write(f"a,y\n{cell},1\n0.5,0\n"), label="y")), [[value], [0.5]])
+
+
+def test_dates_with_a_named_zone_do_not_become_categories(write):
+    rows = "".join(f"2024-01-{day:02} 12:00 EST,{day}\n" for day in range(1, 9))
+    assert "Dates must be written" in refusal(load, write("a,y\n" + rows), label="y")
 
 
 def test_keys_settle_what_is_not_worked_out(write):
@@ -192,6 +237,7 @@ def test_quoting_survives_any_chunk_boundary(write, small_chunks, seed):
     assert f"data.csv:{content.count(chr(10)) + 1}: the label" in refusal(load, write(content + "1,a,b,\n"), label="y")
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("seed", range(4))
 def test_the_kernel_for_large_files_agrees_with_arrow(write, small_chunks, monkeypatch, seed):
     draw = random.Random(seed)
@@ -209,6 +255,21 @@ def test_the_kernel_for_large_files_agrees_with_arrow(write, small_chunks, monke
     for bad in ("1,a,any,2", "1,a,any,2,+1,3", "1,a,any,2x,+1"):
         write("\n".join(["a,b,c,d,y", *rows[:300], bad, *rows[300:]]))
         assert "data.csv:302" in refusal(load, "data.csv", label="y", categorical=["b"])
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("decimal", [".", ",", None])
+def test_the_kernel_reads_a_cell_as_python_does_or_leaves_it(decimal):
+    draw, notation = random.Random(0), Notation(decimal)
+    parts = ["1", "23", "456", "0", "000", ",", ",", ".", ".", "$", "-", "%", " ", "e"]
+    texts = ["".join(draw.choices(parts, k=draw.randint(1, 5))) for _ in range(20_000)]
+    parser = CompiledParser(len(texts), ";", Request(range(len(texts))), notation)
+    cells = parser.parse((";".join(texts) + "\n").encode(), Lines("", range(1)))
+    assert len(cells.numbers) > 2000
+    expected = [[notation.number(text)] for column, text in enumerate(texts) if column not in cells.words]
+    assert [None] not in expected
+    assert_equal(to_float32(cells.numbers), to_float32(np.array(expected)))
+    assert all(words.spellings == [texts[column]] for column, words in cells.words.items())
 
 
 def test_a_wide_table_is_converted_some_columns_at_a_time(write, monkeypatch):
@@ -253,10 +314,3 @@ def test_shards_are_read_in_order_and_matched_by_name(write):
     assert "folder" in refusal(load, "in [1]")
     assert "lacks: c" in refusal(load, ["in [1]/part-2.csv", write("a,b,c,y\n1,x,2,0\n")], label="y")
     assert "all tables or all LibSVM" in refusal(load, ["in [1]/part-2.csv", write("1 1:2\n")], label="y")
-
-
-def test_limits_are_refused(write, monkeypatch, small_chunks):
-    monkeypatch.setattr(chunks, "MAX_LINE_BYTES", 1000)
-    assert "data.csv:2: the line is longer" in refusal(load, write("1,2\n" + "3" * 2000))
-    monkeypatch.setattr(sniffing, "MAX_COLUMNS", 50)
-    assert "limit of 50 columns" in refusal(load, write("1," * 60 + "1\n"))

@@ -8,7 +8,7 @@ from gbcli.config.parameters import Config
 from gbcli.data.blocks import SparseBlock
 from gbcli.data.cells import Entries
 from gbcli.data.dataset import BlockList
-from gbcli.data.encoding import SMALL_INDICES, Renumbering, present_entries
+from gbcli.data.encoder import SMALL_INDICES, Renumbering, present_entries
 from gbcli.data.notation import Notation
 from gbcli.data.schema import Schema
 from gbcli.data.targets import ROLES
