@@ -35,7 +35,7 @@ _OWN_KEYS: dict[str, tuple[kinds.Kind, Any]] = {
     "dsplit": (kinds.choice("auto", "row", "col"), "auto"),
 }
 _OTHER_NAMES = {"train_path": "data", "test_path": "test:data", "name_fmap": "fmap"}
-_PASSED_ON = {*keys_of(*LEARNING_GROUPS), "nthread", "verbosity"}
+_PASSED_ON = {*keys_of(*LEARNING_GROUPS), "device", "nthread", "verbosity"}
 _URI_KEYS = {"label_column": "label", "weight_column": "weight", "delimiter": "delimiter", "format": "format"}
 _WORD = r"""(?:"[^"]*"|'[^']*'|[^\s#="'][^\s#{}]*)"""
 _LINE = re.compile(rf"\s*(?:({_WORD.format('=')})\s*=\s*({_WORD.format('')})\s*)?(?:#.*)?")
@@ -113,7 +113,7 @@ def read_script(path: str, words: Sequence[str]) -> Script:
     if not own["model_in"]:
         passed.setdefault("objective", Setting("objective", _default_objective(passed), None))
     config = override(config_of(passed.values()), model_in=own["model_in"], num_round=own["num_round"], watchlist={})
-    is_auto = "tree_method" not in passed or passed["tree_method"].value == "auto"
+    is_auto = config.device == "cpu" and ("tree_method" not in passed or passed["tree_method"].value == "auto")
     return Script(config, own, watchlist, is_auto and config.booster != "gblinear" and not config.updater)
 
 
