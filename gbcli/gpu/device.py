@@ -1,19 +1,31 @@
 """All that the package asks of numba-cuda: compiling, launching and memory, on a GPU or in Numba's simulator.
 
-Work goes to one stream, so the host runs ahead of the device until it downloads something.
+Work goes to the default stream. A launch does not wait, while a copy waits for the launches before it and is done with
+the host's array when it returns.
+
+Two patches below are for numba-cuda 0.30, and `pyproject.toml` admits no later version until they have been checked.
 """
 
 import functools
+import gc
 import math
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import psutil
 
+from gbcli.runtime.budget import show_size
 from gbcli.runtime.errors import DeviceError
 from gbcli.runtime.jit import CACHE_FOLDER, Kernel, kernel
+from gbcli.runtime.notices import notice
+from gbcli.trees import paging
 
-vars(np).setdefault("row_stack", np.vstack)  # NumPy 2.5 dropped this alias, and numba-cuda 0.30 still looks it up
+vars(np).setdefault("row_stack", np.vstack)  # NumPy 2.5 dropped this alias, and numba-cuda's compiler looks it up
 
 from numba import config, cuda  # noqa: E402
 from numba.cuda.cudadrv import driver, nvvm  # noqa: E402
@@ -26,14 +38,14 @@ THREADS = 4 if SIMULATED else 256
 WARP = 2 if SIMULATED else 32
 MOST_BLOCKS = 3 if SIMULATED else 4096  # several waves on the largest GPUs
 
-_OUT_OF_MEMORY = 2  # the driver's code
+_NEED_LESS = "Lower max_bin, use fewer rows, features, folds or watched sets, or set device=cpu"
 _OPTIONS: dict[str, Any] = {}
 if not SIMULATED:
     # A fused multiply-add rounds once where the CPU rounds twice, which would change gains and gradients. `cuda.jit`
     # has no option against it, so the compiler gets one here. Optimising at link time would compile without it.
     nvvm.compile_ir = functools.partial(nvvm.compile_ir, fma=False)
     _OPTIONS = {"lto": False, "cache": CACHE_FOLDER is not None}
-    config.CUDA_LOW_OCCUPANCY_WARNINGS = 0  # the top of a tree has little to search
+    warnings.filterwarnings("ignore", ".*Grid size .* low occupancy")  # the top of a tree has little to search
 
 
 def gpu_kernel(function: Kernel) -> Kernel:
@@ -67,14 +79,25 @@ def aligned(*parts: list) -> np.dtype:
     return np.dtype((np.record, np.dtype([field for part in parts for field in part], align=True)))
 
 
-@functools.cache
-def _stream() -> Any:
-    return cuda.stream()
+@contextmanager
+def _driver_errors(wanted_bytes: int = 0) -> Iterator[None]:
+    """Copies and launches reach the driver through different libraries, whose errors share only the code's name."""
+    try:
+        yield
+    except Exception as error:
+        if not (code := re.search(r"CUDA_ERROR_\w+", str(error))):
+            raise
+        if code[0] != "CUDA_ERROR_OUT_OF_MEMORY":
+            raise DeviceError(f"the GPU failed with {code[0]}. Check it with nvidia-smi, or set device=cpu") from None
+        lack = f"another {show_size(wanted_bytes)} is needed" if wanted_bytes else "a kernel could not start"
+        free = show_size(free_bytes())
+        raise DeviceError(f"too little GPU memory: {lack}, and {free} is free. {_NEED_LESS}") from None
 
 
 def launch(function: Any, blocks: int, threads: int, *arguments: Any) -> None:
     if blocks:
-        function[int(blocks), threads, _stream()](*arguments)
+        with _driver_errors():
+            function[int(blocks), threads](*arguments)
 
 
 def launch_over(function: Kernel, items: int, *arguments: Any) -> None:
@@ -82,43 +105,68 @@ def launch_over(function: Kernel, items: int, *arguments: Any) -> None:
     launch(function, min(-(-items // THREADS), MOST_BLOCKS), THREADS, *arguments)
 
 
-def free_bytes() -> float:
-    return cuda.current_context().get_memory_info().free
+def _memory() -> tuple[int, int]:
+    """Free and total bytes. The simulator's device is the host's memory, which it reports as endless."""
+    return (psutil.virtual_memory().available,) * 2 if SIMULATED else cuda.current_context().get_memory_info()
+
+
+def free_bytes() -> int:
+    """It may be too low, since numba-cuda puts off freeing arrays until an allocation fails."""
+    return _memory()[0]
+
+
+def require_memory(size: int, subject: str, advice: str = "") -> None:
+    """Refuse what could not fit an empty device. Some drivers would spill it into the host's memory instead."""
+    if size > (total := _memory()[1]):
+        lack = f"{subject} need {show_size(size)}, and the GPU has {show_size(total)}"
+        raise DeviceError(f"too little GPU memory: {lack}. {advice}{_NEED_LESS}")
 
 
 def allocate(shape: tuple[int, ...], dtype: npt.DTypeLike) -> DeviceArray:
     """Uninitialised. A length of 0 becomes 1, so that every array has an address to pass to a kernel."""
-    try:
-        return cuda.device_array(tuple(max(int(length), 1) for length in shape), dtype)
-    except driver.CudaAPIError as error:
-        if error.code != _OUT_OF_MEMORY:
-            raise
-        raise DeviceError(
-            f"too little GPU memory: {math.prod(shape) * np.dtype(dtype).itemsize / 1e6:,.0f} MB more are needed and "
-            f"{free_bytes() / 1e6:,.0f} MB are free. Lower max_bin, use fewer rows, features or watched sets, or set "
-            "device=cpu"
-        ) from None
+    shape = tuple(max(int(length), 1) for length in shape)
+    with _driver_errors(math.prod(shape) * np.dtype(dtype).itemsize):
+        with suppress(driver.CudaAPIError):
+            return cuda.device_array(shape, dtype)
+        gc.collect()  # the arrays of a failed trial linger in its traceback's cycles, and the collector seldom runs
+        return cuda.device_array(shape, dtype)
 
 
 def upload(array: np.ndarray, into: DeviceArray = None) -> DeviceArray:
     into = allocate(array.shape, array.dtype) if into is None else into
     if array.size:
-        into.copy_to_device(np.ascontiguousarray(array), stream=_stream())
-        _stream().synchronize()
+        with _driver_errors():
+            into.copy_to_device(np.ascontiguousarray(array))
+    return into
+
+
+def upload_at(array: np.ndarray, into: DeviceArray, first: int) -> int:
+    """Write a stretch of a one-dimensional device array. Returns where it ends."""
+    if array.size:
+        upload(array, into[first : first + array.size])
+    return first + array.size
+
+
+def upload_paged(array: np.ndarray, window: int) -> DeviceArray:
+    """An array from `paging.empty`, touching no more than its window at a time."""
+    into = allocate(array.shape, array.dtype)
+    step = max(1, window // 2 // array.itemsize if window else array.size)  # half, as its ends touch whole granules
+    for first in paging.in_turn(range(0, array.size, step)):
+        upload_at(array[first : first + step], into, first)
     return into
 
 
 def download(array: DeviceArray, into: np.ndarray) -> np.ndarray:
-    array.copy_to_host(into, stream=_stream())
-    _stream().synchronize()
+    """`into` must be in C order."""
+    with _driver_errors():
+        array.copy_to_host(into)
     return into
 
 
 class Mailbox:
     """Room on both sides for a small array that changes at every step, since allocating on a GPU is slow.
 
-    Lengths are rounded up to a power of two, so a kernel must be told the true one. Sending does not wait, so
-    something must be downloaded before the next array is sent.
+    Lengths are rounded up to a power of two, so a kernel must be told the true one.
     """
 
     def __init__(self, dtype: npt.DTypeLike, *row_shape: int) -> None:
@@ -136,7 +184,7 @@ class Mailbox:
         on_host, on_device = self._room(len(array) if array.size else 0)
         if array.size:
             on_host[: len(array)] = array
-            on_device.copy_to_device(on_host, stream=_stream())
+            upload(on_host, on_device)
         return on_device
 
     def expect(self, length: int) -> DeviceArray:
@@ -150,6 +198,7 @@ class Mailbox:
 
 @gpu_kernel
 def _trial(flag: DeviceArray) -> None:
+    """Write `flag`, int64 (1)."""
     flag[0] = 1
 
 
@@ -168,7 +217,12 @@ def select_device(number: int) -> None:
         launch(_trial, 1, 1, flag := allocate((1,), np.int64))
         download(flag, np.empty(1, np.int64))
     except Exception as error:  # the driver, the compiler and the linker have no error type in common
+        if re.search("OUT_OF_MEMORY|too little GPU memory", str(error)):
+            advice = "Stop what nvidia-smi shows on it, or set device=cpu"
+            raise DeviceError(f"too little GPU memory: cuda:{number} is full. {advice}") from None
         raise DeviceError(
             f"cuda:{number} cannot run a kernel. The cuda extra needs compute capability 7.5 or later and a driver for "
             f"CUDA 13; or set device=cpu. CUDA says: {error}"
         ) from None
+    if not SIMULATED and _trial.stats.cache_misses:  # type: ignore[attr-defined]
+        notice("compiling for this GPU")

@@ -42,6 +42,7 @@ def _weight_of(weight: DeviceArray, row: int) -> float:
 def _row_gradients(
     margin: DeviceArray, label: DeviceArray, weight: DeviceArray, constants: Constants, out: DeviceArray
 ) -> None:
+    """Write `out` (1, rows, 2) from `margin` (1, rows) and `label` (rows), all float32."""
     for row in range(cuda.grid(1), label.size, cuda.gridsize(1)):
         gradient, hessian = derivatives(margin[0, row], label[row], *constants)
         out[0, row, 0], out[0, row, 1] = gradient * _weight_of(weight, row), hessian * _weight_of(weight, row)
@@ -57,7 +58,7 @@ def _kernel_for(function: Kernel) -> Kernel:
 
 @gpu_kernel
 def _softmax_gradients(margin: DeviceArray, label: DeviceArray, weight: DeviceArray, out: DeviceArray) -> None:
-    """`margin` is (classes, rows), and `out` (classes, rows, 2)."""
+    """Write `out` (classes, rows, 2) from `margin` (classes, rows) and `label` (rows), all float32."""
     for row in range(cuda.grid(1), label.size, cuda.gridsize(1)):
         largest, total = margin[0, row], float64(0)
         for output in range(1, margin.shape[0]):

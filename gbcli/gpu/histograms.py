@@ -19,7 +19,7 @@ _PLANE_WORDS = 4 * SHARED_CELLS  # the low and the high halves of the gradients'
 
 @gpu_kernel
 def clear_slots(places: DeviceArray, size: int, counts: DeviceArray, pool: DeviceArray) -> None:
-    """Zero the histograms that will be built. Each place has an equal number of blocks."""
+    """Zero the slots of `pool` that will be built. Each place has an equal number of blocks."""
     place, first = cuda.blockIdx.x % size, cuda.blockIdx.x // size * CLEARED_PER_BLOCK
     if is_built(places[place], place, counts):
         cells, thread = pool[places[place].slot], cuda.threadIdx.x
@@ -65,7 +65,11 @@ def add_rows(
     scales: tuple[float, float],
     pool: DeviceArray,
 ) -> None:
-    """A block for each piece and group. Missing values are skipped: they are what the node has beyond its bins."""
+    """Add `gradients`, float32 (rows, 2), to the slots of `pool` that are built. A block for each piece and group.
+
+    `lists` is as in `partition`, and `words`, `groups` and `members` are as in `rows`. Missing values are skipped:
+    they are what the node has beyond its bins.
+    """
     planes = cuda.shared.array(_PLANE_WORDS, uint32)
     piece, group, thread = cuda.blockIdx.x // group_count, groups[cuda.blockIdx.x % group_count], cuda.threadIdx.x
     place = owner(places, size, piece, False)

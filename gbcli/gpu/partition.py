@@ -54,7 +54,10 @@ def write_tile(
 def divide_rows(
     places: DeviceArray, size: int, counts: DeviceArray, sets: DeviceArray, words: DeviceArray, lists: DeviceArray
 ) -> None:
-    """A block for each tile. Writes the children's spans of `lists`, and their `counts`, which must start at 0."""
+    """A block for each tile. Writes the children's spans of `lists`, and their `counts`, which must start at 0.
+
+    `sets` is uint64 (parents, set words), and `words` is int64 (rows, groups).
+    """
     held = cuda.local.array(ROWS_PER_THREAD, uint32)
     place = owner(places, size, int64(cuda.blockIdx.x), True)
     child = places[place]

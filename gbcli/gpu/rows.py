@@ -22,7 +22,9 @@ from gbcli.gpu.device import (
     gpu_kernel,
     launch,
     launch_over,
+    require_memory,
     upload,
+    upload_paged,
 )
 from gbcli.model.tree import NO_CHILD
 from gbcli.trees import sorted_columns
@@ -57,13 +59,19 @@ class PackedRows:
         self._member_of[self.members["feature"]] = np.arange(self.members.size)
         self._steps, self._sets = Mailbox(_STEP), Mailbox(np.uint64, set_words)
 
+        items, entries = self.rows * self.groups.size, columns.listed.entries
+        require_memory(
+            8 * items + max(columns.narrow.nbytes, entries.nbytes),
+            f"{self.rows:,} rows of {self.members.size:,} features",
+            "A GPU keeps room for every feature in every row, even of sparse data. " if entries.size else "",
+        )
         self.words = allocate((self.rows, self.groups.size), np.int64)
         self.members_on_device = members = upload(self.members)
-        items = self.rows * self.groups.size
-        launch_over(_pack_coded, items, upload(columns.narrow), upload(self.groups), members, self.words)
-        if columns.listed.entries.size:
-            entries, blocks = upload(columns.listed.entries), min(self.members.size, MOST_BLOCKS)
-            launch(_pack_listed, blocks, THREADS, entries, members, self.words)
+        groups, window = upload(self.groups), columns.window
+        launch_over(_pack_coded, items, upload_paged(columns.narrow, window), groups, members, self.words)
+        if entries.size:
+            blocks = min(self.members.size, MOST_BLOCKS)
+            launch(_pack_listed, blocks, THREADS, upload_paged(entries, window), members, self.words)
 
     def write_routes(self, splits: np.ndarray, routes: np.ndarray, where: np.ndarray | slice) -> None:
         """Fill in the ROUTE fields of `routes[where]`."""
@@ -113,7 +121,7 @@ def _assign_lanes(members: np.ndarray) -> np.ndarray:
 
 @gpu_kernel
 def _pack_coded(codes: DeviceArray, groups: DeviceArray, members: DeviceArray, words: DeviceArray) -> None:
-    """Write all of `words` from the bytes of the coded columns. The lanes of listed features are left at 0."""
+    """Write all of `words` from `codes`, the bytes of the coded columns. The lanes of listed features are left at 0."""
     rows = words.shape[0]
     for item in range(cuda.grid(1), rows * words.shape[1], cuda.gridsize(1)):
         group, row, word = groups[item // rows], item % rows, int64(0)
@@ -132,7 +140,7 @@ def _pack_coded(codes: DeviceArray, groups: DeviceArray, members: DeviceArray, w
 
 @gpu_kernel
 def _pack_listed(entries: DeviceArray, members: DeviceArray, words: DeviceArray) -> None:
-    """Add the entries to their empty lanes. A block takes one feature at a time."""
+    """Add the uint64 `entries` to their empty lanes of `words`. A block takes one feature at a time."""
     for number in range(cuda.blockIdx.x, members.size, cuda.gridDim.x):
         member = members[number]
         if member.kind == LISTED:
@@ -160,6 +168,7 @@ def goes_left(route: Any, sets: DeviceArray, set_number: int, words: DeviceArray
 
 @gpu_kernel
 def _add_leaves(steps: DeviceArray, sets: DeviceArray, words: DeviceArray, margin: DeviceArray) -> None:
+    """Add to `margin`, float32 (rows). `steps` has a _STEP for each node, and `sets` is uint64 (nodes, set words)."""
     for row in range(cuda.grid(1), margin.size, cuda.gridsize(1)):
         node = 0
         while steps[node].left != NO_CHILD:

@@ -63,7 +63,10 @@ def _gather(grad: int, hess: int, takes_largest: bool, found: DeviceArray, at: i
 
 @gpu_kernel
 def _draw_rows(gradients: DeviceArray, key: int, chances: DeviceArray, lists: DeviceArray, found: DeviceArray) -> None:
-    """A block for each tile of rows. `chances` has one for each row, or one for all."""
+    """A block for each tile. Writes `lists[0]`, and `found[:_GRAD]`, int64, which must start at 0.
+
+    `gradients` is float32 (rows, 2), and `chances` has a float32 for each row, or one for all.
+    """
     held = cuda.local.array(ROWS_PER_THREAD, uint32)
     first = int64(cuda.grid(1)) * ROWS_PER_THREAD
     count, drawn, largest_grad, largest_hess = max(0, min(ROWS_PER_THREAD, gradients.shape[0] - first)), 0, 0, 0
@@ -83,6 +86,7 @@ def _draw_rows(gradients: DeviceArray, key: int, chances: DeviceArray, lists: De
 def _sum_sample(
     gradients: DeviceArray, grad_scale: float, hess_scale: float, lists: DeviceArray, size: int, found: DeviceArray
 ) -> None:
+    """Add the fixed-point gradients of the rows `lists[0, :size]` to `found[_GRAD:]`."""
     grad = hess = 0
     for position in range(cuda.grid(1), size, cuda.gridsize(1)):
         row = lists[0, position]

@@ -2,6 +2,9 @@
 
 Histograms become running totals in place, as the CPU keeps them. A node's features fall into shares, the best split
 of each share is written to `candidates` (places, shares), and the last kernel picks among those.
+
+`pool` is int64 (slots, cells, 2), and `allowed` is bool (places, features). `candidates` is flat, with `width`
+CANDIDATE records for each place. `sets` is uint64 (places * shares of categorical features, set words).
 """
 
 from typing import Any
@@ -203,7 +206,7 @@ def _search_categories(
 ) -> None:
     """Write each place's last `shares` candidates and their `sets`, by the CPU's scan.
 
-    A block is a single thread, since no two scans would stay in step.
+    A block is a single thread, since no two scans would stay in step. `keys` has a row of uint64 scratch for each.
     """
     for item in range(cuda.blockIdx.x, size * shares, cuda.gridDim.x):
         place, share = item // shares, item % shares
@@ -226,7 +229,7 @@ def _choose(
     chosen: DeviceArray,
     chosen_sets: DeviceArray,
 ) -> None:
-    """A warp for each place. Writes `chosen` and `chosen_sets`, and leaves `counts` at 0 for the next batch."""
+    """A warp for each place. Writes its `chosen` and `chosen_sets`, and zeroes `counts` for the next batch."""
     place = int64(cuda.blockIdx.x)
     winner = _winner(candidates[place * width : (place + 1) * width])
     if cuda.threadIdx.x == 0:

@@ -18,14 +18,14 @@ from gbcli.trees.nodes import GROWING_NODE, NodeTable, enlarged
 from gbcli.trees.row_sampling import RowDraw, Sample
 from gbcli.trees.row_store import MAX_BATCH, set_words
 
-POOL_BYTES = 16 << 30  # for histograms, and at most half of the memory that the rows leave free
+POOL_BYTES = 16 << 30  # for histograms, and at most a quarter of the free memory, which other folds may need
 
 
 class _Pool:
     """Histograms, and the node that each belongs to. Where a parent's was not kept, both children are built."""
 
     def __init__(self, cells: int, most_slots: int) -> None:
-        slots = max(2, min(most_slots, int(min(POOL_BYTES, free_bytes() / 2)) // (16 * max(cells, 1))))
+        slots = max(2, min(most_slots, int(min(POOL_BYTES, free_bytes() / 4)) // (16 * max(cells, 1))))
         self.histograms = allocate((slots, cells, 2), np.int64)
         self._reserve = max(2, slots // 4)  # never kept, so that batches do not shrink to a few nodes
         self._is_free, self.slots = np.ones(slots, np.bool_), np.full(1, NO_SLOT, np.int32)

@@ -1,6 +1,6 @@
 """A watched set on the device. It keeps its own values, which the training set's bins could not always tell apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 import numpy as np
@@ -9,7 +9,17 @@ from numba import cuda, float32, int64
 from gbcli.boosters.booster import ScoredRows
 from gbcli.data.blocks import SparseBlock
 from gbcli.data.dataset import Dataset
-from gbcli.gpu.device import DeviceArray, Mailbox, aligned, allocate, device_function, gpu_kernel, launch_over, upload
+from gbcli.gpu.device import (
+    DeviceArray,
+    Mailbox,
+    aligned,
+    allocate,
+    device_function,
+    gpu_kernel,
+    launch_over,
+    upload,
+    upload_at,
+)
 from gbcli.gpu.rows import has_category
 from gbcli.model.tree import NO_CHILD, NODE, Tree, join_trees
 
@@ -38,16 +48,21 @@ def _upload_dense(dataset: Dataset) -> tuple[DeviceArray, ...]:
     width, first = dataset.schema.feature_count, 0
     values = allocate((dataset.rows * width,), np.float32)
     for block in dataset.blocks:
-        upload(block.values.T.ravel(), values[first : first + block.values.size])
-        first += block.values.size
+        first = upload_at(block.values.T.ravel(), values, first)
     return values, width, allocate((0,), np.int64), allocate((0,), np.uint32)
 
 
 def _upload_sparse(dataset: Dataset) -> tuple[DeviceArray, ...]:
-    blocks = cast(list[SparseBlock], list(dataset.blocks))
-    starts = np.cumsum(np.concatenate([[0], *(np.diff(block.starts) for block in blocks)]))
-    values = upload(np.concatenate([block.values for block in blocks]))
-    return values, 0, upload(starts), upload(np.concatenate([block.features for block in blocks]))
+    """A block at a time, since the set may be larger than the host's memory."""
+    blocks = cast(Iterable[SparseBlock], dataset.blocks)
+    entries, first, row = sum(block.values.size for block in blocks), 0, 0
+    values, features = allocate((entries,), np.float32), allocate((entries,), np.uint32)
+    starts = allocate((dataset.rows + 1,), np.int64)
+    for block in blocks:
+        row = upload_at(first + block.starts, starts, row) - 1
+        upload_at(block.features, features, first)
+        first = upload_at(block.values, values, first)
+    return values, 0, starts, features
 
 
 @device_function
@@ -78,7 +93,10 @@ def _add_trees(
     features: DeviceArray,
     margin: DeviceArray,
 ) -> None:
-    """Add to `margin` (outputs, rows), in tree order. `trees` has each one's first node, first set word and output."""
+    """Add to `margin`, float32 (outputs, rows), in tree order.
+
+    `trees` is int64 (trees, 3): each one's first of the `nodes`, its first word of the uint64 `sets`, and its output.
+    """
     for row in range(cuda.grid(1), margin.shape[1], cuda.gridsize(1)):
         for tree in range(tree_count):
             node = nodes[trees[tree, 0]]

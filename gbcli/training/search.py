@@ -1,5 +1,6 @@
 """Trying settings one after another, on data that is read, split and binned once."""
 
+import copy
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -63,7 +64,7 @@ class Search:
                 result = self._result(override(self._inputs.config, **settings), f"trial {number} of {self.count}")
             except GbcliError as error:
                 notice(f"trial {number} failed with {describe(settings)}: {error}")
-                failure = failure or error
+                failure = failure or copy.copy(error)  # without the traceback, which holds the trial's memory
                 tell(math.nan)
             else:
                 self.trials.append(Trial(number, settings, result, self._sign * result.score))

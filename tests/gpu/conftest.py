@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 from importlib.util import find_spec
 
 import numba
@@ -35,6 +36,8 @@ def _device(has_gpu):
 @pytest.fixture
 def device(_device):
     """The module. The simulator's scheduler spins, so every barrier would wait out Python's whole switch interval."""
+    warnings.filterwarnings("ignore", "overflow encountered in scalar add")  # simulated atomics wrap
+    warnings.filterwarnings("ignore", ".*low occupancy")  # pytest drops the module's own filter after each test
     interval = sys.getswitchinterval()
     sys.setswitchinterval(2e-5)
     yield _device

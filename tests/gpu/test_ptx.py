@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numba
 import numpy as np
-import pytest
 from fitting import make_dataset, sample_rows
 
 from gbcli.boosters.tree_source import TrainingRows
@@ -19,8 +18,6 @@ from gbcli.objectives.objective import RowObjective
 from gbcli.objectives.table import OBJECTIVES, make_objective
 from gbcli.training.boosting import Boosting
 from gbcli.training.starting import new_model
-
-pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in scalar add")  # simulated atomics wrap
 
 
 def launched_signatures(device, monkeypatch):

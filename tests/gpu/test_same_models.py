@@ -12,8 +12,6 @@ from gbcli.runtime.errors import DataError
 from gbcli.training.boosting import Boosting
 from gbcli.training.starting import new_model
 
-pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in scalar add")  # simulated atomics wrap
-
 
 def train(dataset, watchlist, rounds, **parameters):
     config = make_config(**{"objective": "reg:squarederror", "max_depth": 3} | parameters)
@@ -70,7 +68,7 @@ def test_row_objectives(rows, name):
     x, signal = table(rows)
     label = signal > 0 if name.startswith("binary") or name == "reg:logistic" else np.exp(signal / 2)
     weight = np.random.default_rng(0).uniform(0.5, 2, rows)
-    extra = {"scale_pos_weight": 3} if name == "binary:logistic" else {}
+    extra = {"binary:logistic": {"scale_pos_weight": 3}, "binary:hinge": {"base_score": 0.5}}.get(name, {})
     nodes = same_trees(make_dataset(x[:, :2], label, weight), objective=name, max_depth=1, **extra)
     assert splits_of(nodes).size == 2
 
