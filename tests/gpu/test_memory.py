@@ -10,7 +10,7 @@ from fitting import make_dataset, sample_rows
 
 from gbcli.runtime.errors import DeviceError
 from gbcli.trees import paging
-from gbcli.trees.columns import make_columns
+from gbcli.trees.binning import make_columns
 
 
 def test_wide_sparse_rows_are_refused_before_they_are_spread_out(gbcli, device, monkeypatch):
