@@ -1,6 +1,5 @@
 """`gbcli importance`."""
 
-import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ import click
 
 from gbcli.cli.arguments import split_words
 from gbcli.cli.model_arguments import fmap_option, model_argument, start_with_model, write_text
+from gbcli.cli.tables import table_lines
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,7 +19,9 @@ _Columns = dict[str, "np.ndarray"]
 @model_argument
 @click.argument("words", nargs=-1, metavar="[key=value ...]")
 @click.option("--data", multiple=True, metavar="DATA", help="Add the mean absolute SHAP value over these rows.")
-@click.option("--format", "layout", type=click.Choice(["table", "csv", "json"]), default="table", show_default=True)
+@click.option(
+    "--format", "layout", type=click.Choice(["table", "csv", "json"]), default="table", help="[default: table]"
+)
 @fmap_option
 def command(model_word: str, words: tuple[str, ...], data: tuple[str, ...], layout: str, fmap: str | None) -> None:
     """Rank the features that a model uses.
@@ -52,10 +54,8 @@ def command(model_word: str, words: tuple[str, ...], data: tuple[str, ...], layo
         write_text("-", _records(names, columns, layout))
         return
     shown = {key: column for key, column in columns.items() if key not in SHARES.values()}
-    if sys.stdout.isatty():
-        _draw_table(_cells(names, shown), score[order].tolist())
-    else:
-        write_text("-", ("\t".join(row) + "\n" for row in _cells(names, shown)))
+    sizes = np.nan_to_num(score[order], posinf=0).clip(0)
+    write_text("-", table_lines(_cells(names, shown), (sizes / (sizes.max(initial=0) or 1)).tolist()))
 
 
 def _records(names: list[str], columns: _Columns, layout: str) -> Iterable[str]:
@@ -73,16 +73,3 @@ def _cells(names: list[str], columns: _Columns) -> list[list[str]]:
     heading = ["Feature", *("SHAP" if key == SHAP else plain_or_quoted(key[0].upper() + key[1:]) for key in columns)]
     texts = [[format(value, ".6f" if key in SHARES else ".6g") for value in columns[key]] for key in columns]
     return [heading, *map(list, zip(map(plain_or_quoted, names), *texts, strict=True))]
-
-
-def _draw_table(cells: list[list[str]], scores: list[float]) -> None:
-    from rich.bar import Bar
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    numbers = (Column(heading, justify="right", no_wrap=True) for heading in cells[0][1:])
-    table = Table(Column(cells[0][0], overflow="fold"), *numbers, Column(max_width=24), box=None, pad_edge=False)
-    longest = max(scores, default=0) or 1
-    for row, score in zip(cells[1:], scores, strict=True):
-        table.add_row(*row, Bar(1, 0, min(1, max(0, score / longest)), color="cyan"))
-    Console(highlight=False, markup=False, emoji=False).print(table)

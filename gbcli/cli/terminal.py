@@ -112,12 +112,14 @@ def progress_bar(description: str) -> Iterator[Progress]:
         return
     from rich import progress
 
+    # The line stops short of the edge: if the echo of Ctrl-C wrapped it, it would stay on the screen.
+    clocks = [progress.TimeElapsedColumn()] * (_console().width >= 60) + [progress.TimeRemainingColumn()]
+    room = _console().width - len(description) - 9 * len(clocks) - 9
     columns = (
         progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
+        progress.BarColumn(max(1, min(40, room))),
         progress.TaskProgressColumn(),
-        progress.TimeElapsedColumn(),
-        progress.TimeRemainingColumn(),
+        *clocks,
     )
     with progress.Progress(*columns, console=_console(), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=None)

@@ -1,6 +1,5 @@
 """`gbcli tune`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ from gbcli.cli.arguments import split_words, start_with_config
 from gbcli.cli.extras import require_extra
 from gbcli.cli.model_arguments import write_text
 from gbcli.cli.round_log import format_scores
+from gbcli.cli.tables import table_lines
 from gbcli.cli.terminal import progress_bar
 from gbcli.config.kinds import show
 from gbcli.config.search_space import search_space
@@ -82,14 +82,9 @@ def _config_lines(search: "Search", trial: "Trial", out: str) -> list[str]:
 
 
 def _print_leaderboard(search: "Search", prefix: str) -> None:
-    """Aligned on a terminal, and separated by tabs anywhere else."""
     trials = search.ranking()
     rows = [["rank", "trial", trials[0].result.metric, "rounds", *trials[0].settings]]
     for rank, trial in enumerate(trials, 1):
         cells = rank, trial.number, _score(search, trial), trial.result.rounds, *map(show, trial.settings.values())
         rows.append(list(map(str, cells)))
-    separator = "\t"
-    if sys.stdout.isatty():
-        widths, separator = [max(map(len, column)) for column in zip(*rows, strict=True)], "  "
-        rows = [list(map(str.rjust, row, widths)) for row in rows]
-    write_text("-", (f"{prefix}{separator.join(row)}\n" for row in rows))
+    write_text("-", (prefix + line for line in table_lines(rows)))
