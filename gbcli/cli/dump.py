@@ -10,7 +10,7 @@ from gbcli.cli.model_arguments import fmap_option, model_argument, output_option
 @output_option
 @click.option("--no-stats", is_flag=True, help="Leave out gain and cover.")
 @click.option(
-    "--format", "layout", type=click.Choice(["text", "json", "dot", "csv"]), default="text", show_default=True
+    "--format", "layout", type=click.Choice(["text", "json", "dot", "csv"]), default="text", help="[default: text]"
 )
 @fmap_option
 def command(model_word: str, out: str | None, no_stats: bool, layout: str, fmap: str | None) -> None:

@@ -115,9 +115,13 @@ def _as_scripted(script: Script, model: "Model") -> "Model":
     """The model with the script's rounds and, as in the old command, the script's objective in place of its own."""
     from gbcli.model.model import Forest
     from gbcli.model.xgboost_objectives import STORED_OBJECTIVES
+    from gbcli.objectives.links import intercept_of
 
     if (name := script.config.objective or "") in STORED_OBJECTIVES:
-        model = dataclasses.replace(model, objective=name, link=STORED_OBJECTIVES[name].link)
+        link = STORED_OBJECTIVES[name].link
+        if link == "exp" and model.base_score.min() <= 0:
+            raise ConfigError(f"{name} needs a model whose base_score is above 0")
+        model = dataclasses.replace(model, objective=name, link=link, intercept=intercept_of(link, model.base_score))
     first, end, trees = (script.own[key] for key in ("iteration_begin", "iteration_end", "ntree_limit"))
     if trees and isinstance(forest := model.ensemble, Forest):  # it counts the trees of one output
         end = min(forest.rounds, trees * model.outputs * forest.rounds // max(1, len(forest.trees)))

@@ -34,7 +34,7 @@ def importance(model: Model) -> dict[str, np.ndarray]:
 
 def ranking_scores(columns: dict[str, np.ndarray]) -> np.ndarray:
     """What orders the features: SHAP values if there are any, and else gain or the size of the weights."""
-    return columns.get(SHAP, columns.get("gain", np.abs(list(columns.values())).sum(axis=0)))
+    return columns.get(SHAP, columns.get("gain", np.abs(list(columns.values())).sum(axis=0, dtype=np.float64)))
 
 
 def mean_absolute_shap(model: Model, blocks: Iterable["Block"]) -> np.ndarray:

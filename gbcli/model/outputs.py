@@ -115,7 +115,8 @@ def explanations(model: Model, in_pairs: bool, used_only: bool) -> Output:
 
     def compute(block: Block, start: np.ndarray) -> np.ndarray:
         spread = np.zeros((model.outputs, *[side] * axes, block.rows), np.float32)
-        spread[:, *np.ix_(*[places] * axes)] = explain(block, start)
+        with np.errstate(over="ignore", invalid="ignore"):  # as a margin does, a value may become infinite
+            spread[:, *np.ix_(*[places] * axes)] = explain(block, start)
         return spread.reshape(width, block.rows)
 
     def names() -> Iterator[str]:

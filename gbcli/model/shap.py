@@ -67,7 +67,7 @@ class Explainer:
         singles = np.zeros((self._outputs, self.features.size + 1, block.rows))
         singles[:, -1] = start + self._expected[:, None]
         if isinstance(self._ensemble, Linear):
-            singles[:, :-1] += self._ensemble.weights[:, self.features, None] * np.nan_to_num(values)
+            singles[:, :-1] += self._ensemble.weights[:, self.features, None] * np.nan_to_num(values).astype(np.float64)
         else:
             self._trees.add(values, singles, pairs)
         return singles

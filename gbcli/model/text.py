@@ -14,7 +14,8 @@ _JSON_NUMBERS = {"inf": "1e39", "-inf": "-1e39", "nan": "null"}
 
 def shortest(values: np.ndarray) -> list[str]:
     """The shortest text that reads back as each float32."""
-    return [text.removesuffix(".0") for text in values.astype(np.float32).astype(str).tolist()]
+    with np.errstate(over="ignore"):  # a total beyond float32 shows as inf
+        return [text.removesuffix(".0") for text in values.astype(np.float32).astype(str).tolist()]
 
 
 def json_number(text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from gbcli.config.parameters import PARAMETERS
 from gbcli.data.targets import Targets
 from gbcli.model.model import Model
 from gbcli.objectives.links import transform
@@ -36,7 +37,8 @@ def fit_charts(model: Model, targets: Targets, margin: np.ndarray) -> Iterator[s
     elif model.objective == "survival:cox" or targets.label_upper_bound is not None:
         yield _event_times(targets, predicted[0], margin[0])
     elif model.objective == "reg:quantileerror":
-        yield _coverage(model.parameters["quantile_alpha"], truth, predicted, weight)
+        levels = PARAMETERS["quantile_alpha"].kind.parse(model.parameters["quantile_alpha"])
+        yield _coverage(levels, truth, predicted, weight)
     else:
         yield from _residuals(truth, predicted[0].astype(np.float64), weight)
 

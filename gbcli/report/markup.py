@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -46,8 +47,11 @@ def label(value: str) -> str:
 
 @contextmanager
 def chart_style() -> Iterator[None]:
-    """Whatever the user's matplotlibrc says. Matplotlib only measures text here, so a glyph it lacks does no harm."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    """Whatever the user's matplotlibrc says. Matplotlib only measures text here, so a glyph it lacks does no harm.
+
+    Numbers that overflow are left out of the charts without a warning.
+    """
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 

@@ -1,5 +1,6 @@
 """The whole page: one file, with no scripts and nothing to fetch."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -42,6 +43,7 @@ figure:has(.matrix td:nth-child(8)) { grid-column: 1 / -1; }
 .matrix th, .matrix td { padding: 8px 0; text-align: center; font-size: 12px; border: 2px solid white; }
 </style>
 """
+_LARGEST = 1e300  # Matplotlib cannot scale an axis to the very end of the float range
 # A curve is named SET-METRIC, and either part may have hyphens of its own.
 _CURVE = re.compile(rf"(.+?)-((?:{'|'.join(map(re.escape, METRICS))})(?:@.*)?|[^-]*)")
 
@@ -91,7 +93,7 @@ def _learning_curves(model: Model) -> Iterator[str]:
     for name, values in model.history.items():
         found = _CURVE.fullmatch(name)
         set_name, metric = found.groups() if found else (name, name)
-        by_metric.setdefault(metric, {})[set_name] = values
+        by_metric.setdefault(metric, {})[set_name] = [value if abs(value) < _LARGEST else math.nan for value in values]
     for metric, curves in by_metric.items():
         axes = new_axes("round", label(metric), height=3)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))

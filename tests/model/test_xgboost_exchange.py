@@ -235,3 +235,15 @@ def test_a_damaged_file_loads_or_is_refused(table, path):
         except ModelError:
             refused += 1
     assert refused > 100
+
+
+@pytest.mark.skipif(not shutil.which("xgboost"), reason="needs XGBoost's former command")
+def test_a_scripts_objective_replaces_the_models_when_predicting(gbcli):
+    Path("rows").write_text("".join(f"{at % 2} 0:{at % 2 + at % 3}\n" for at in range(40)))
+    Path("job.conf").write_text("objective = binary:logistic\ndata = rows\ntest:data = rows\nmodel_out = m.json\n")
+    gbcli("job.conf")
+    words = ["job.conf", "task=pred", "model_in=m.json", "objective=binary:logitraw"]
+    subprocess.run(["xgboost", *words, "name_pred=theirs.txt"], check=True, capture_output=True, timeout=60)
+    gbcli(*words)
+    assert np.loadtxt("pred.txt").min() < 0
+    np.testing.assert_allclose(np.loadtxt("pred.txt"), np.loadtxt("theirs.txt"), atol=1e-6)
