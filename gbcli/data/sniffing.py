@@ -1,5 +1,6 @@
 """Working out from its first lines how a text file is laid out: format, separator, title, header and decimal mark."""
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -17,6 +18,8 @@ SAMPLE_LINES = 5  # at least, where the file has them
 _SAMPLE_BYTES = 32 << 10
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less likely to be part of a value
 _MOST_TITLE_ROWS = 50
+# A long run of comments, which would outvote the table. The last is left, because it may be the header.
+_COMMENTS = re.compile(r"(?:#(?:[ #\t].*+)?\n(?=#)){10,}+")
 _RULE = re.compile(r"[-+|,; \t]*")  # as psql and sqlcmd draw under the header
 
 
@@ -56,6 +59,8 @@ def is_libsvm(chunk: Chunk, expected: Expected) -> bool:
     pairs = [re.fullmatch(r"(qid|-?\d+):[^:;]*", token) is not None for tokens in lines for token in tokens[1:]]
     if not pairs:
         return starts_with_number and (expected.sparse or lines[0][0].count(":") == 1) and "," not in lines[0][0]
+    if all(pairs) and re.fullmatch(r"\d+(,\d+)+", lines[0][0]):
+        return True  # several labels to a row, which must be refused and not taken for a table
     if starts_with_number:
         return 2 * sum(pairs) >= len(pairs)
     return all(pairs) and not re.search(r"[,;]|\d[-/.]\d", lines[0][0])
@@ -64,16 +69,14 @@ def is_libsvm(chunk: Chunk, expected: Expected) -> bool:
 def sniff(chunk: Chunk, name: str, config: Config, expected: Expected) -> Dialect | None:
     """None if the chunk has no record."""
     text, first_line, delimiter = _top(chunk), chunk.first_line, config.delimiter
-    if "\0" in text.partition("\n")[0]:
-        raise DataError(NOT_TEXT, name)
-    if config.format is None and re.match(r'[\s\[]*\{\s*"[^"]*"\s*:', text):
-        raise DataError("this is JSON; save it as CSV or Parquet", name)
+    _refuse_other_formats(text, name, config)
     if declared := re.match(r'"?sep=([^\n"])"?[,;\t]*\n', text, re.IGNORECASE):
         text, first_line, delimiter = text[declared.end() :], first_line + 1, delimiter or declared[1]
+    if comments := _COMMENTS.match(text) if config.skip_rows is None else None:
+        text, first_line = text[comments.end() :], first_line + comments[0].count("\n")
     refuse_wide_lines(text, delimiter or _SEPARATORS, name, first_line)
     if delimiter is None or not delimiter.isascii():
-        fits = {mark: _fit(text, mark, expected) for mark in _SEPARATORS if mark in text}
-        delimiter = max(fits, key=fits.__getitem__) if any(fits.values()) else ";" if config.decimal == "," else ","
+        delimiter = _best_separator(text, expected) or (";" if config.decimal == "," else ",")
     found = list(records(text, delimiter, first_line))
     if not found:
         return None
@@ -91,7 +94,15 @@ def sniff(chunk: Chunk, name: str, config: Config, expected: Expected) -> Dialec
     width = len(header or first.cells)
     used = max(_extent(cells[:width]) for cells in [header or (), *sample])
     decimal = config.decimal or _decimal(sample, delimiter, name)
-    return Dialect(delimiter, header, width, width - used, decimal, data_line, title and first.line, sample)
+    table_line = first.line if title or comments else 0
+    return Dialect(delimiter, header, width, width - used, decimal, data_line, table_line, sample)
+
+
+def _refuse_other_formats(text: str, name: str, config: Config) -> None:
+    if "\0" in text.partition("\n")[0]:
+        raise DataError(NOT_TEXT, name)
+    if config.format is None and re.match(r'[\s\[]*\{\s*"[^"]*"\s*:', text):
+        raise DataError("this is JSON; save it as CSV or Parquet", name)
 
 
 def _is_rule(record: Record, header: Record) -> bool:
@@ -105,6 +116,7 @@ def _extent(cells: Sequence[str]) -> int:
     return next((size for size in range(len(cells), 0, -1) if cells[size - 1].strip()), 0)
 
 
+@functools.lru_cache(1024)
 def _is_word(cell: str) -> bool:
     return POINT.number(cell) is None and COMMA.number(cell) is None
 
@@ -119,6 +131,11 @@ def _usual_width(rows: Sequence[Record]) -> int:
 
 def _named(record: Record, expected: Expected) -> int:
     return len(expected.names.intersection(map(fold, record.cells)) - expected.values) if expected.names else 0
+
+
+def _best_separator(text: str, expected: Expected) -> str | None:
+    fits = {mark: _fit(text, mark, expected) for mark in _SEPARATORS if mark in text}
+    return max(fits, key=fits.__getitem__) if any(fits.values()) else None
 
 
 def _fit(text: str, delimiter: str, expected: Expected) -> float:

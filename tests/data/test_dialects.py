@@ -81,6 +81,7 @@ VARIANTS = {
     "title": "Customers, as of May\n\n" + CLEAN,
     "padded title": "Customers,,,\nExported,2024-05-01,,\n,,,\n" + CLEAN,
     "comments": "# made by a script\n# version 2\n" + CLEAN,
+    "many comments": "# made by a script, with care\n#\n" * 150 + CLEAN,
     "sep line": "sep=;\n" + joined(";"),
     "decomposed accents": CLEAN.replace("ü", "u\u0308").replace("New York", "New\xa0York"),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -170,6 +171,10 @@ def test_a_header_is_recognised_or_asked_about(write):
     assert load(years, label=0, header=True).rows == 2
     assert "data.csv:1: column 1 has '2..5'" in refusal(load, write("1,2..5\n0,3\n1,4\n0,5\n"))
     assert "header=true" in refusal(load, write("0,1,2,3\n1,0.5,0.25,2.5\n0,1.5,2.5,3.5\n"))
+
+
+def test_rows_that_start_with_a_hash_are_not_comments(write):
+    assert load(write("#ff0000,1,2\n" * 60 + "red,3,4\n" * 5), label=2).rows == 65
 
 
 def test_a_first_row_with_few_values_is_not_a_title(write):

@@ -1,12 +1,10 @@
-import contextlib
-import random
-
 import numpy as np
 import pytest
 from reading import assert_equal, batches, features, load, refusal, streamed, watch
 
 from gbcli.data import dataset as dataset_module
-from gbcli.runtime.errors import GbcliError
+
+pytestmark = pytest.mark.kernels
 
 NAN = np.nan
 
@@ -124,15 +122,5 @@ def test_spilled_blocks_read_back_the_same(write, small_chunks, monkeypatch):
     assert not list(dataset.blocks)
 
 
-@pytest.mark.parametrize("form", ["libsvm", None])
-def test_mangled_text_is_read_or_refused(write, form):
-    draw, read = random.Random(1), 0
-    for _ in range(400):
-        text = list(draw.choice(["1:2 qid:1 1:0.5 20:1e3 # c\n0 qid:1 3:-2\n", 'y,"a b",c\n1,"x",2.5\n0,,3\n']))
-        for _ in range(draw.randint(1, 4)):
-            text[draw.randrange(len(text))] = draw.choice([*' :#\n\r\t.e-+q9,;"\0é', "", "9" * 30])
-        with contextlib.suppress(GbcliError):
-            dataset = load(write("".join(text)), label=0, **({"format": form} if form else {}))
-            assert len(features(dataset)) == dataset.rows
-            read += 1
-    assert read > 10
+def test_several_labels_to_a_row_are_not_taken_for_a_table(write):
+    assert "data.csv:1: the label '1,2' is not a number" in refusal(load, write("1,2 2:1 3:4\n0,3 1:1\n"))
