@@ -3,39 +3,46 @@ CANDIDATES = $(foreach minor,15 14 13 12 11,python3.$(minor)) python3 $(wildcard
 PYTHON ?= $(shell for python in $(CANDIDATES); do \
 	$$python -c 'import ensurepip, sys; sys.version_info >= (3, 11) and print(sys.hexversion, sys.executable)' 2>/dev/null; \
 	done | sort -n | tail -n 1 | cut -d ' ' -f 2-)
-BIN = .venv/bin
+VENV = .venv
+BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test bounds lint benchmark
+.PHONY: demo test bounds oldest lint benchmark
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/gbcli train configs/binary.toml
 	$(BIN)/gbcli predict configs/binary.toml data/breast_cancer.test | head -n 5
 	$(BIN)/gbcli dump configs/binary.toml | head -n 12
 
-test: .venv/installed-dev
+test: $(VENV)/installed-dev
 	$(PYTEST)
 
-bounds: .venv/installed-dev
+bounds: $(VENV)/installed-dev
 	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m kernels
 
-lint: .venv/installed-dev
+# The tests, with each dependency at its lower bound. Those releases need PYTHON=python3.11 or 3.12.
+oldest:
+	mkdir -p build
+	grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > build/oldest.txt
+	$(MAKE) test VENV=build/oldest PINS="--constraint build/oldest.txt"
+
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/installed
+benchmark: $(VENV)/installed
 	$(BIN)/python -m benchmarks.training
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "gbcli needs Python 3.11 or later, with its venv module" >&2; exit 1; }
-	"$(PYTHON)" -m venv .venv
+	"$(PYTHON)" -m venv $(VENV)
 
-.venv/installed: pyproject.toml | $(BIN)/python
+$(VENV)/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	touch $@ .venv/installed
+$(VENV)/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(PINS) --editable '.[dev]'
+	touch $@ $(VENV)/installed
