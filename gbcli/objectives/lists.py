@@ -7,8 +7,8 @@ from numba import uint64
 
 from gbcli.config.parameters import Config
 from gbcli.data.targets import Groups
-from gbcli.objectives.lanes import LANES, count_above, load
 from gbcli.objectives.ordering import descending_keys, positions_of
+from gbcli.runtime.lanes import LANES, count_above, load
 from gbcli.runtime.parallel import parallel_kernel
 from gbcli.runtime.threads import map_in_order, thread_count
 

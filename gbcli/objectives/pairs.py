@@ -18,10 +18,10 @@ import numpy as np
 from numba import float32, uint64
 
 from gbcli.objectives.elementary import ONE, TINY, TWO, ZERO, at_least, exp, single
-from gbcli.objectives.lanes import LANES, if_less, lane_numbers, lane_sum, load, spread, store
 from gbcli.runtime.draws import draw_bits
 from gbcli.runtime.intrinsics import use_widest_vectors
 from gbcli.runtime.jit import inlined
+from gbcli.runtime.lanes import LANES, if_less, lane_numbers, lane_sum, load, spread, store
 from gbcli.runtime.parallel import parallel_kernel
 
 FIELDS = 7

@@ -10,11 +10,11 @@ from gbcli.data.targets import LabelRule, Targets
 from gbcli.objectives import pairs
 from gbcli.objectives.classification import is_zero_or_one
 from gbcli.objectives.elementary import single
-from gbcli.objectives.lanes import LANES
 from gbcli.objectives.lists import Lists, gains, ndcg_labels
 from gbcli.objectives.objective import Objective
 from gbcli.runtime import draws, ranks
 from gbcli.runtime.errors import DataError
+from gbcli.runtime.lanes import LANES
 from gbcli.runtime.memory import aligned_empty
 from gbcli.runtime.notices import notice
 from gbcli.runtime.sums import mean

@@ -48,21 +48,6 @@ def flat(_: Any, array: Any) -> Any:
 
 
 @intrinsic
-def count_at_most(_: Any, array: Any, start: Any, limit: Any) -> Any:
-    """How many of the 16 float32 from `array[start]` on are at most `limit`, in one comparison."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), 16)
-        address = builder.bitcast(element_address(context, builder, array, *values[:2]), vector.as_pointer())
-        limits = builder.insert_element(vector(ir.Undefined), values[2], _INT32(0))
-        limits = builder.shuffle_vector(limits, limits, ir.VectorType(_INT32, 16)(None))
-        mask = builder.bitcast(builder.fcmp_ordered("<=", builder.load(address, align=4), limits), ir.IntType(16))
-        return builder.ctpop(builder.zext(mask, ir.IntType(64)))
-
-    return types.int64(array, types.int64, types.float32), generate
-
-
-@intrinsic
 def two_bytes(_: Any, array: Any, index: Any) -> Any:
     """The uint16 that begins at `array[index]`, in a uint8 array."""
 

@@ -6,7 +6,8 @@ import numpy as np
 from numba import uint32, uint64
 
 from gbcli.data.blocks import Block, DenseBlock, SparseBlock
-from gbcli.runtime.intrinsics import count_at_most, stack_array
+from gbcli.runtime.intrinsics import stack_array
+from gbcli.runtime.lanes import count_at_most, load
 from gbcli.runtime.memory import aligned_empty
 from gbcli.runtime.parallel import parallel_kernel, share_of, share_tasks
 from gbcli.runtime.threads import thread_count
@@ -101,7 +102,8 @@ def _write_codes(
                 found[row] = uint32(run[row]) if is_code and run[row] == run[row] else uint32(0)
             for level in range(levels):
                 for row in range(run.size):
-                    found[row] = 16 * found[row] + count_at_most(tree, size + 16 * found[row], run[row])
+                    cuts = load(search_trees, thread, size + 16 * found[row])
+                    found[row] = 16 * found[row] + count_at_most(cuts, run[row])
                 size += 16 << 4 * level
             if feature.kind == NARROW:
                 narrow = columns.narrow[feature.start + first_row + start :]

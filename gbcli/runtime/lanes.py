@@ -103,13 +103,21 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     return (_lanes if _lanes in kinds else types.float32)(*kinds), generate
 
 
-@intrinsic
-def count_above(_: Any, lanes: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        mask = builder.bitcast(builder.fcmp_ordered(">", values[0], _spread(builder, values[1])), ir.IntType(LANES))
-        return builder.ctpop(builder.zext(mask, ir.IntType(64)))
+def _counter(relation: str) -> Any:
+    """A function of lanes and a value: how many of the lanes stand in `relation` to it. A NaN never does."""
 
-    return types.int64(_lanes, types.float32), generate
+    @intrinsic
+    def count(_: Any, lanes: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            holds = builder.fcmp_ordered(relation, values[0], _spread(builder, values[1]))
+            return builder.ctpop(builder.zext(builder.bitcast(holds, ir.IntType(LANES)), ir.IntType(64)))
+
+        return types.int64(_lanes, types.float32), generate
+
+    return count
+
+
+count_above, count_at_most = _counter(">"), _counter("<=")
 
 
 @intrinsic
