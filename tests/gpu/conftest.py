@@ -7,6 +7,7 @@ import warnings
 from importlib.util import find_spec
 
 import numba
+import numpy as np
 import pytest
 
 
@@ -23,6 +24,12 @@ def has_gpu(extra, pytestconfig):
     return subprocess.check_output(probe, cwd=pytestconfig.rootpath, env=environment, text=True).strip() == "True"
 
 
+def _shared_array(self, shape, dtype):
+    """The simulator's own looks and then stores, so two threads of a block now and then get different arrays."""
+    caller, fresh = sys._getframe(1), np.empty(shape, dtype if isinstance(dtype, np.dtype) else dtype.name)
+    return self._allocations.setdefault((caller.f_code.co_filename, caller.f_lineno), fresh)
+
+
 @pytest.fixture(scope="session")
 def _device(has_gpu):
     if not has_gpu:
@@ -30,6 +37,10 @@ def _device(has_gpu):
         numba.config.reload_config()
     from gbcli.gpu import device
 
+    if device.SIMULATED:
+        from numba.cuda.simulator.kernelapi import FakeCUDAShared
+
+        FakeCUDAShared.array = _shared_array
     return device
 
 
