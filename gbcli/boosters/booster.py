@@ -5,7 +5,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gbcli.config.parameters import Config
 from gbcli.data.dataset import Dataset
+from gbcli.objectives.objective import Objective
 
 
 class ScoredRows(NamedTuple):
@@ -13,6 +15,16 @@ class ScoredRows(NamedTuple):
 
     dataset: Dataset
     margin: np.ndarray
+
+
+class Task(NamedTuple):
+    """What a booster learns from, and the margins that it keeps up to date."""
+
+    config: Config
+    objective: Objective
+    training: ScoredRows
+    watched: Sequence[ScoredRows]  # the other sets
+    scores_training: bool = True  # whether the metrics read the training margins too
 
 
 class Booster(Protocol):
@@ -23,6 +35,3 @@ class Booster(Protocol):
 
     def boost(self, round_number: int) -> None:
         """Add one round to the model and to all the margins."""
-
-
-Watched = Sequence[ScoredRows]

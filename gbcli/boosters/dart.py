@@ -10,12 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from numba import float32
 
-from gbcli.boosters.booster import ScoredRows, Watched
+from gbcli.boosters.booster import ScoredRows, Task
 from gbcli.boosters.tree_source import TreeSource
-from gbcli.config.parameters import Config
 from gbcli.model.model import Forest
 from gbcli.model.prediction import TreeScorer
-from gbcli.objectives.objective import Objective
 from gbcli.runtime import draws, ranks
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.parallel import parallel_kernel, row_tasks, task_rows
@@ -84,15 +82,8 @@ def _write_margin(task: int, _: int, unit: float, start: np.ndarray, sums: np.nd
 
 
 class DartBooster:
-    def __init__(
-        self,
-        config: Config,
-        forest: Forest,
-        objective: Objective,
-        source: TreeSource,
-        training: ScoredRows,
-        watched: Watched,
-    ) -> None:
+    def __init__(self, task: Task, forest: Forest, source: TreeSource) -> None:
+        config, objective, training, watched, _ = task
         self._config, self._forest, self._objective, self._source = config, forest, objective, source
         self._training = training
         self._gradients = np.empty((*training.margin.shape, 2), np.float32)

@@ -2,22 +2,19 @@
 
 import numpy as np
 
-from gbcli.boosters.booster import ScoredRows, Watched
+from gbcli.boosters.booster import Task
 from gbcli.boosters.tree_source import TreeSource
 from gbcli.model.model import Forest
 from gbcli.model.prediction import add_trees
-from gbcli.objectives.objective import Objective
 
 
 class TreeBooster:
-    def __init__(
-        self, forest: Forest, objective: Objective, source: TreeSource, training: ScoredRows, watched: Watched
-    ) -> None:
-        self._forest, self._objective, self._source = forest, objective, source
-        self._training, self._watched = training, watched
-        self._gradients = np.empty((*training.margin.shape, 2), np.float32)
+    def __init__(self, task: Task, forest: Forest, source: TreeSource) -> None:
+        self._forest, self._objective, self._source = forest, task.objective, source
+        self._training, self._watched = task.training, task.watched
+        self._gradients = np.empty((*task.training.margin.shape, 2), np.float32)
         if forest.trees:
-            for dataset, margin in (training, *watched):
+            for dataset, margin in (task.training, *task.watched):
                 add_trees(margin, dataset.blocks, dataset.schema, forest.trees, forest.outputs, forest.weights)
 
     def boost(self, round_number: int) -> None:

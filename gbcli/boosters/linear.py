@@ -3,18 +3,15 @@
 shotgun and coord_descent are the same here: what XGBoost's give on one thread.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from gbcli.boosters import linear_descent
+from gbcli.boosters.booster import Task
 from gbcli.boosters.linear_columns import by_column
-from gbcli.config.parameters import Config
 from gbcli.data.dataset import Dataset
 from gbcli.model.linear import add_linear
-from gbcli.model.model import Linear, Model
+from gbcli.model.model import Linear
 from gbcli.objectives.elementary import single
-from gbcli.objectives.objective import Objective
 from gbcli.runtime import draws
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.memory import aligned_empty
@@ -25,25 +22,14 @@ _APPLY = -1  # ends an order whose last step must reach the gradients
 
 
 class LinearBooster:
-    """Margins arrive without the ensemble. From then on each is its start plus what the current weights give."""
-
-    def __init__(
-        self,
-        config: Config,
-        model: Model,
-        objective: Objective,
-        dataset: Dataset,
-        margin: np.ndarray,
-        watched: Sequence[tuple[Dataset, np.ndarray]],
-    ) -> None:
+    def __init__(self, task: Task, linear: Linear) -> None:
+        config, objective, (dataset, margin), watched, _ = task
         _refuse_categories(dataset)
-        assert isinstance(model.ensemble, Linear)
-        assert model.ensemble.weights.shape == (objective.outputs, dataset.schema.feature_count)
+        assert linear.weights.shape == (objective.outputs, dataset.schema.feature_count)
         self.finished = False  # a round has moved no weight by more than the tolerance
-        self._config, self._linear, self._objective = config, model.ensemble, objective
+        self._config, self._linear, self._objective = config, linear, objective
         self._dataset, self._margin, self._features = dataset, margin, dataset.schema.feature_count
-        sets = [(dataset, margin), *(pair for pair in watched if pair[1] is not margin)]
-        self._sets = [(data.blocks, values, values.copy()) for data, values in sets]
+        self._sets = [(data.blocks, values, values.copy()) for data, values in (task.training, *watched)]
 
         self._pairs = np.empty((*margin.shape, 2), np.float32)
         # Sparse columns reach rows at random, so a row's pair should share a cache line. Dense ones want plain vectors.

@@ -102,7 +102,9 @@ def _train(script: Script, inputs_read: list[str | None]) -> None:
         else metric
         for metric in make_metrics(config, objective)
     ]
-    boosting = Boosting(config, model, objective, TrainingRows(dataset, single_use=True), watchlist, to_update, metrics)
+    boosting = Boosting(
+        config, model, objective, TrainingRows(dataset, single_use=True), watchlist, to_update, metrics=metrics
+    )
     size = SizeWatch(config.num_round)
     for number in range(rounds_to_add(config, to_update)):
         _log("\t".join([f"[{number}]", *(f"{score.name}:{score.value:.17f}" for score in boosting.step())]))

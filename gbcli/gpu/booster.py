@@ -1,53 +1,33 @@
 """Tree boosting with the margins and gradients on the device."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from gbcli.boosters.booster import Booster, ScoredRows, Watched
+from gbcli.boosters.booster import Booster, Task
 from gbcli.boosters.dart import DartBooster
 from gbcli.boosters.gbtree import TreeBooster
 from gbcli.boosters.tree_source import TreeSource
-from gbcli.config.parameters import Config
 from gbcli.gpu.device import allocate, download, upload
 from gbcli.gpu.gradients import gradient_writer
 from gbcli.gpu.watched import WatchedSet
 from gbcli.model.model import Forest
-from gbcli.objectives.objective import Objective
 from gbcli.runtime.notices import notice
 
 
-def gpu_booster(
-    config: Config,
-    forest: Forest,
-    objective: Objective,
-    source: TreeSource,
-    training: ScoredRows,
-    scored: Collection[ScoredRows],
-) -> Booster:
-    """`scored` has the sets whose margins are read after each round, and may include `training`."""
-    others = [watched for watched in scored if watched is not training]
-    if config.drops_trees:
+def gpu_booster(task: Task, forest: Forest, source: TreeSource) -> Booster:
+    if task.config.drops_trees:
         notice("DART keeps its margins and gradients on the CPU; the GPU grows the trees")
-        return DartBooster(config, forest, objective, source, training, others)
-    return _DeviceBooster(config, forest, objective, source, training, others, len(others) < len(scored))
+        return DartBooster(task, forest, source)
+    return _DeviceBooster(task, forest, source)
 
 
 class _DeviceBooster(TreeBooster):
     """The host's margins are copies for the metrics, so those of a training set that is not watched go stale."""
 
-    def __init__(
-        self,
-        config: Config,
-        forest: Forest,
-        objective: Objective,
-        source: TreeSource,
-        training: ScoredRows,
-        watched: Watched,
-        scores_training: bool,
-    ) -> None:
-        super().__init__(forest, objective, source, training, watched)
+    def __init__(self, task: Task, forest: Forest, source: TreeSource) -> None:
+        super().__init__(task, forest, source)
+        config, objective, training, watched, scores_training = task
         self._margin, self._sets = upload(training.margin), [WatchedSet(rows) for rows in watched]
         self._margins: Any = [self._margin[output] for output in range(objective.outputs)]
         self._write_gradients = None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gbcli.boosters.booster import Booster, ScoredRows, Watched
+from gbcli.boosters.booster import Booster, ScoredRows, Task
 from gbcli.boosters.gbtree import TreeBooster
 from gbcli.boosters.tree_source import GrownTrees, TrainingRows, TreeSource, UpdatedTrees
 from gbcli.config.parameters import Config
@@ -38,6 +38,7 @@ class Boosting:
         training: TrainingRows,
         watchlist: Mapping[str, Dataset],
         to_update: Forest | None = None,
+        *,
         metrics: list[Metric] | None = None,
         runs: int = 1,
     ) -> None:
@@ -59,24 +60,8 @@ class Boosting:
         rereads = config.booster == "gblinear" or config.drops_trees or config.tree_method == "approx" or to_update
         reread = [rows.dataset for rows in ([*others, trained] if rereads else others)]
         room = hold_what_fits(config, training.dataset, reread, room)
-        require_device(config)
-        if isinstance(model.ensemble, Linear):
-            from gbcli.boosters.linear import LinearBooster
-
-            self._booster: Booster = LinearBooster(config, model, objective, *trained, others)
-        elif config.device != "cpu":
-            from gbcli.gpu.booster import gpu_booster
-            from gbcli.gpu.store import CudaStore
-
-            grown = GrownTrees(config, training, objective.constant_hessian, room, CudaStore)
-            self._booster = gpu_booster(config, model.ensemble, objective, grown, trained, self.watched.values())
-        else:
-            source: TreeSource = (
-                GrownTrees(config, training, objective.constant_hessian, room)
-                if to_update is None
-                else UpdatedTrees(config, training.dataset, to_update)
-            )
-            self._booster = _tree_booster(config, model.ensemble, objective, source, trained, others)
+        task = Task(config, objective, trained, others, scores_training=len(others) < len(self.watched))
+        self._booster = _make_booster(task, model.ensemble, training, to_update, room)
 
     def _scored(self, dataset: Dataset) -> ScoredRows:
         targets = dataset.targets
@@ -102,11 +87,28 @@ def _record(model: Model, scores: list[Score]) -> None:
         values += [math.nan] * (model.ensemble.rounds - 1 - len(values)) + [score.value]
 
 
-def _tree_booster(
-    config: Config, forest: Forest, objective: Objective, source: TreeSource, training: ScoredRows, watched: Watched
+def _make_booster(
+    task: Task, ensemble: Forest | Linear, training: TrainingRows, to_update: Forest | None, room: int
 ) -> Booster:
+    """The less usual boosters are imported only when they run, which spares the others their start-up."""
+    config, constant_hessian = task.config, task.objective.constant_hessian
+    require_device(config)
+    if isinstance(ensemble, Linear):
+        from gbcli.boosters.linear import LinearBooster
+
+        return LinearBooster(task, ensemble)
+    if config.device != "cpu":
+        from gbcli.gpu.booster import gpu_booster
+        from gbcli.gpu.store import CudaStore
+
+        return gpu_booster(task, ensemble, GrownTrees(config, training, constant_hessian, room, CudaStore))
+    source: TreeSource = (
+        GrownTrees(config, training, constant_hessian, room)
+        if to_update is None
+        else UpdatedTrees(config, training.dataset, to_update)
+    )
     if config.drops_trees:
         from gbcli.boosters.dart import DartBooster
 
-        return DartBooster(config, forest, objective, source, training, watched)
-    return TreeBooster(forest, objective, source, training, watched)
+        return DartBooster(task, ensemble, source)
+    return TreeBooster(task, ensemble, source)

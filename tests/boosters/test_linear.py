@@ -5,12 +5,13 @@ import pytest
 import xgboost
 from objective_cases import build_objective, make_problem, xgboost_parameters, xgboost_predictions
 
+from gbcli.boosters.booster import ScoredRows, Task
 from gbcli.boosters.linear import LinearBooster
 from gbcli.data.blocks import DenseBlock, SparseBlock
 from gbcli.data.dataset import BlockList, Dataset
 from gbcli.data.schema import Schema
 from gbcli.data.targets import Targets
-from gbcli.model.model import Linear, Model
+from gbcli.model.model import Linear
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.threads import use_threads
 
@@ -40,10 +41,10 @@ class Run:
         objective = build_objective(**{"booster": "gblinear", "objective": "reg:squarederror"} | settings)
         zeros = np.zeros(objective.outputs, np.float32)
         self.linear = linear or Linear(np.zeros((zeros.size, dataset.schema.feature_count), np.float32), zeros.copy())
-        model = Model(dataset.schema, self.linear, objective.name, objective.link, zeros, zeros)
         self.margin, self.watched = (np.zeros((zeros.size, rows), np.float32) for rows in (dataset.rows, 50))
-        watched = [(dataset, self.margin), (dataset.select(np.arange(dataset.rows) < 50), self.watched)]
-        self.booster = LinearBooster(objective.config, model, objective, dataset, self.margin, watched)
+        watched = ScoredRows(dataset.select(np.arange(dataset.rows) < 50), self.watched)
+        task = Task(objective.config, objective, ScoredRows(dataset, self.margin), [watched])
+        self.booster = LinearBooster(task, self.linear)
 
     def boost(self, rounds):
         for _ in range(rounds):
