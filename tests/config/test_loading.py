@@ -95,3 +95,13 @@ def test_every_default_is_valid_and_no_name_is_taken_twice():
 def test_the_reference_page_is_current(gbcli):
     assert gbcli("params", "--markdown").out == (Path(__file__).parents[2] / "docs" / "parameters.md").read_text()
     assert gbcli("params", "learning_rate").out.startswith("eta = 0.3\n")
+
+
+def test_a_malformed_list_of_lists_does_not_backtrack_without_end():
+    with pytest.raises(ConfigError, match="must be a list of lists"):
+        load_config(None, ["interaction_constraints=[" + "[0] " * 100 + "x]"])
+
+
+def test_a_path_may_start_with_a_tilde_that_names_no_user(tmp_path):
+    (tmp_path / "a.toml").write_text('data = "~old.csv"')
+    assert load_config(str(tmp_path / "a.toml")).data == (str(tmp_path / "~old.csv"),)

@@ -182,3 +182,8 @@ def test_a_full_scratch_folder_is_a_clear_error(monkeypatch):
 def test_a_format_loads_only_its_own_library(program, name, unwanted):
     code = "import sys; from gbcli.cli.main import main; sys.exit(main(sys.argv[1:3]) or sys.argv[3] in sys.modules)"
     subprocess.run([sys.executable, "-c", code, "info", EXAMPLES / name, unwanted], check=True, capture_output=True)
+
+
+def test_info_writes_utf8_whatever_the_locale(write, gbcli_process, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "Zürich" in gbcli_process("info", write("city,y\nZürich,1\nOslo,0\n"), "label=y").out
