@@ -1,22 +1,13 @@
 """`gbcli cv`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from gbcli.cli.arguments import split_words, start_with_config
 from gbcli.cli.round_log import RoundLog, format_scores, log_format_option
 from gbcli.cli.terminal import progress_bar
 from gbcli.runtime.errors import ConfigError
-from gbcli.runtime.files import atomic_write, check_output
+from gbcli.runtime.files import check_output
 from gbcli.runtime.notices import notice
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from gbcli.model.model import Model
-
-_VALUES_AT_ONCE = 1 << 20
 
 
 @click.command("cv")
@@ -53,26 +44,6 @@ def command(words: tuple[str, ...], log_format: str) -> None:
         name, score = list(best.scores.items())[-1]
         notice(f"the best round is [{best.number}] {name}:{format_scores(score)}, which is num_round={best.number + 1}")
     if config.oof_out and margin is not None:
-        _write_predictions(config.oof_out, model, margin)
+        from gbcli.cli.out_of_fold import write_predictions
 
-
-def _write_predictions(out: str, model: "Model", margin: "np.ndarray") -> None:
-    """As `gbcli predict` prints them. A row whose margin is NaN has `nan`."""
-    import numpy as np
-
-    from gbcli.cli.lines import as_cells, format_lines
-    from gbcli.objectives.links import transform
-
-    classes = as_cells([*model.output_names(), "nan"]) if model.objective == "multi:softmax" else None
-    size = max(1, _VALUES_AT_ONCE // model.outputs)
-    with atomic_write(out) as stream:
-        for first in range(0, margin.shape[1], size):
-            part = margin[:, first : first + size]
-            is_absent = np.isnan(part[:1])
-            if classes is None:
-                values = np.where(is_absent, np.float32("nan"), transform(model.link, np.nan_to_num(part)))
-            else:
-                values = np.where(is_absent, model.outputs, part.argmax(axis=0))
-            stream.write(format_lines(values, spellings=classes))
-    if absent := np.count_nonzero(np.isnan(margin[0])):
-        notice(f"{absent:,} of the {margin.shape[1]:,} rows were in no test fold, and their predictions are nan")
+        write_predictions(config.oof_out, model, margin)

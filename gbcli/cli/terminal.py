@@ -37,6 +37,11 @@ def print_or_drop(line: str, stream: TextIO) -> None:
         discard_output(stream)
 
 
+def print_with_clock(line: str) -> None:
+    """As XGBoost's former command logged."""
+    print_or_drop(f"{time.strftime('[%H:%M:%S]')} {line}", sys.stderr)
+
+
 def _say(prefix: str, message: str, style: str) -> None:
     # Messages quote users' files, whose control characters must not reach the terminal.
     message = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)

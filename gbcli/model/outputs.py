@@ -1,6 +1,7 @@
 """What `predict` can say about a row: each kind of output, with the names of its columns."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from gbcli.data.blocks import Block
 from gbcli.model.indices import feature_indices, index_count
 from gbcli.model.linear import add_linear
-from gbcli.model.model import Forest, Linear, Model
+from gbcli.model.model import Linear, Model
 from gbcli.model.pieces import pieces
 from gbcli.model.prediction import TreeScorer, starting_margin
 from gbcli.objectives.links import transform
@@ -43,13 +44,14 @@ def batch_values(batches: Iterable["Batch"], model: Model, output: Output) -> It
 
 def margins(model: Model, name: str) -> Output:
     ensemble = model.ensemble
-    scorer = TreeScorer(model.schema, ensemble.trees, ensemble.weights) if isinstance(ensemble, Forest) else None
+    add: Callable[[np.ndarray, list[Block]], None]
+    if isinstance(ensemble, Linear):
+        add = partial(add_linear, linear=ensemble)
+    else:
+        add = partial(TreeScorer(model.schema, ensemble.trees, ensemble.weights).add, outputs=ensemble.outputs)
 
     def compute(block: Block, margin: np.ndarray) -> np.ndarray:
-        if isinstance(ensemble, Linear):
-            add_linear(margin, [block], ensemble)
-        elif scorer:
-            scorer.add(margin, [block], ensemble.outputs)
+        add(margin, [block])
         return margin
 
     if model.outputs == 1:

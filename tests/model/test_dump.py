@@ -256,8 +256,9 @@ def test_only_scoring_needs_numba_or_arrow(booster, awkward, program):
     script = """
 import sys
 from gbcli.cli.main import main
-for words in "dump model.gbm", "dump xgb.json", "importance model.gbm", "export model.gbm -o out.json", "predict -h":
+for words in "--help", "dump model.gbm", "dump xgb.json", "importance model.gbm", "export model.gbm -o out.json":
     assert main(words.split()) == 0
+assert main(["predict", "-h"]) == 0
 assert not {"numba", "pyarrow"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)

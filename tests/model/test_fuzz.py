@@ -158,6 +158,8 @@ def test_a_damaged_model_works_or_is_refused(gbcli, capfd, models, layout, damag
     check(capfd, "info", "damaged")
     check(capfd, "export", "damaged", "-o", os.devnull)
     check(capfd, "train", "data=rows", *reading, "model_in=damaged", "num_round=1", f"model_out={os.devnull}")
+    Path("old.conf").write_text("model_in = damaged\ntest:data = rows\n")
+    check(capfd, "old.conf", f"task={pick(rng, ['pred', 'dump'])}")
     if seed % 8 == 0:  # drawing takes longer than all the rest
         check(capfd, "report", "damaged", "rows", *reading, "-o", os.devnull)
 
