@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -38,6 +39,8 @@ def save_model(model: Model, path: str) -> None:
     }
     arrays = [(f"schema/{name}", array) for name, array in schema_arrays.items()]
     write_archive(path, MODEL_FORMAT, metadata, [*arrays, *_arrays(model)])
+    if Path(path).is_file() and Path(path).stat().st_size > MAX_MODEL_BYTES:  # training follows only the trees' size
+        raise ModelError(f"with its names and history the model is past the limit of {MAX_MODEL_BYTES >> 30} GB", path)
 
 
 def _history(history: dict[str, list[float]]) -> dict[str, list[float]]:

@@ -40,6 +40,11 @@ def test_training_says_after_one_round_that_the_model_will_be_too_large(gbcli, m
     assert Path("model.gbm").read_bytes() == earlier
 
 
+def test_names_and_history_count_towards_the_limit(gbcli, monkeypatch):
+    monkeypatch.setattr("gbcli.model.file.MAX_MODEL_BYTES", 1000)
+    assert "past the limit" in gbcli(*TRAIN, "num_round=1", status=1).err
+
+
 def test_what_could_not_be_loaded_is_not_saved(gbcli):
     assert "a leaf is not finite" in gbcli(*TRAIN, "num_round=1", "eta=3e38", status=1).err
     assert not Path("model.gbm").exists()
