@@ -10,7 +10,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[1]
 FOLDER = Path(os.environ.get("GBCLI_BENCHMARK_DIR") or ROOT / "build" / "benchmarks")
 GBCLI = [sys.executable, "-m", "gbcli"]
-_NOT_PASSED_ON = ("PYTHONDONTWRITEBYTECODE", "GOMP_SPINCOUNT")  # importing gbcli sets the second, for itself alone
+_NOT_PASSED_ON = ("PYTHONDONTWRITEBYTECODE", "GOMP_SPINCOUNT")  # gbcli sets the second, for itself alone
 
 
 class Run(NamedTuple):

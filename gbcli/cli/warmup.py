@@ -22,7 +22,7 @@ def command(context: click.Context) -> None:
       GBCLI_CACHE_DIR=/opt/gbcli-cache gbcli warmup
     """
     from gbcli.cli.rehearsal import rehearsals
-    from gbcli.runtime.jit import CACHE_FOLDER
+    from gbcli.runtime.cache import CACHE_FOLDER
 
     if CACHE_FOLDER is None:
         raise ConfigError("there is nowhere to keep the compiled code; set GBCLI_CACHE_DIR to a writable folder")

@@ -20,8 +20,9 @@ import numpy.typing as npt
 import psutil
 
 from gbcli.runtime.budget import show_size
+from gbcli.runtime.cache import CACHE_FOLDER
 from gbcli.runtime.errors import DeviceError
-from gbcli.runtime.jit import CACHE_FOLDER, Kernel, kernel
+from gbcli.runtime.jit import Kernel, kernel
 from gbcli.runtime.notices import notice
 from gbcli.trees import paging
 

@@ -5,19 +5,18 @@ body once and hands it to the same pool through the entry point that `prange` us
 """
 
 import functools
+import os
 import types as python_types
 from typing import Any
 
-from llvmlite import ir
-
-from gbcli.runtime.jit import Kernel, inlined, kernel
-from gbcli.runtime.threads import thread_count
-
-# isort: split
 import numba
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils, compiler
 from numba.extending import intrinsic
+
+from gbcli.runtime.jit import Kernel, inlined, kernel
+from gbcli.runtime.threads import thread_count
 
 ROWS_PER_TASK = 16384
 
@@ -78,6 +77,8 @@ def share_of(items: int, share: int, shares: int) -> tuple[int, int]:
 @functools.cache
 def _pool_size() -> int:
     """Asking also starts the pool, which has to precede loading any kernel that refers to it."""
+    # An idle OpenMP thread spins for milliseconds by default, which starves another process on the same cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     return numba.get_num_threads()
 
 

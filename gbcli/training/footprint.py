@@ -12,7 +12,7 @@ from gbcli.model.tree import NODE
 from gbcli.objectives.objective import Objective
 from gbcli.runtime import budget
 from gbcli.runtime.budget import MB
-from gbcli.runtime.jit import is_compiled
+from gbcli.runtime.cache import is_compiled
 from gbcli.runtime.threads import thread_count
 from gbcli.trees.room import Sizes
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gbcli.runtime import draws, jit
+from gbcli.runtime import cache, draws
 from gbcli.runtime.errors import DataError
 from gbcli.runtime.files import atomic_write
 from gbcli.runtime.threads import map_in_order, use_threads
@@ -41,7 +41,7 @@ def test_map_in_order(threads):
 
 def test_two_first_runs_cannot_swap_their_compiled_code(tmp_path):
     """Both read an empty index, and the first one's index is the last to be written."""
-    first, second = (jit.caching.IndexDataCacheFile(str(tmp_path), "kernel", "stamp") for _ in range(2))
+    first, second = (cache.caching.IndexDataCacheFile(str(tmp_path), "kernel", "stamp") for _ in range(2))
     first.save("narrow", "code for narrow")
     index = (tmp_path / "kernel.nbi").read_bytes()
     (tmp_path / "kernel.nbi").unlink()
