@@ -10,7 +10,7 @@ import click
 from gbcli.cli.arguments import split_words, start_with_config
 from gbcli.cli.terminal import progress_bar
 from gbcli.config.kinds import show
-from gbcli.config.parameters import PARAMETERS, Config
+from gbcli.config.parameters import Config
 from gbcli.runtime.files import atomic_write
 
 if TYPE_CHECKING:
@@ -127,9 +127,8 @@ def _model(path: str, most: int | None) -> list[Iterator[Row]]:
         yield from _schema_rows(schema)
         if schema.classes:
             yield "classes", listing(schema.classes)
-        for name, value in model.parameters.items():
-            default = PARAMETERS[name].default if name in PARAMETERS else None
-            if name not in ("objective", "booster", "base_score") and show(value) != show(default):
+        for name, value in model.unusual_parameters().items():
+            if name not in ("objective", "booster", "base_score"):
                 yield name, show(value)
         yield from ((name, f"{values[-1]:.6g}") for name, values in model.history.items() if values)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gbcli.config.kinds import show
+from gbcli.config.parameters import PARAMETERS
 from gbcli.data.schema import Schema
 from gbcli.model.tree import NO_CHILD, Tree, join_trees
 from gbcli.runtime.errors import ConfigError
@@ -95,6 +97,11 @@ class Model:
     def has_many_classes(self) -> bool:
         """Whether each output is a class."""
         return self.link == "softmax" or self.schema.label_kind == "classes"
+
+    def unusual_parameters(self) -> dict[str, Any]:
+        """The learning parameters that differ from their defaults."""
+        known = {name: value for name, value in self.parameters.items() if name in PARAMETERS}
+        return {name: value for name, value in known.items() if show(value) != show(PARAMETERS[name].default)}
 
     def with_rounds(self, first: int, end: int | None) -> "Model":
         """The model of rounds `first` to `end` - 1 alone, or to the last."""

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from matplotlib.ticker import MaxNLocator
 
 from gbcli.config.kinds import show
-from gbcli.config.parameters import PARAMETERS
 from gbcli.metrics.table import METRICS
 from gbcli.model.model import Forest, Model
 from gbcli.report.features import feature_charts
@@ -79,8 +78,8 @@ def _summary(model: Model, measured: Measured | None) -> Iterator[str]:
     }
     rows |= {
         name: value if isinstance(value, str) else show(value)
-        for name, value in model.parameters.items()
-        if name in PARAMETERS and name not in rows and show(value) != show(PARAMETERS[name].default)
+        for name, value in model.unusual_parameters().items()
+        if name not in rows
     }
     yield facts("Model", "With the parameters that differ from the defaults.", ((k, v) for k, v in rows.items() if v))
     if measured:

@@ -17,7 +17,7 @@ from gbcli.runtime.threads import thread_count
 from gbcli.trees.room import Sizes
 
 _KERNELS = 32 * MB  # loaded code, blocks being read, and what the allocator keeps of freed arrays
-_COMPILER = 150 * MB
+_COMPILER = 200 * MB
 _THREAD = 2 * MB
 _MODEL_COPIES = 3  # while it is saved
 

@@ -126,7 +126,10 @@ def _describe_coded(
     for feature, names in dataset.schema.categories.items():
         if len(names) > MAX_CATEGORIES:
             name = dataset.schema.feature_name(feature)
-            raise DataError(f"column '{name}' has {len(names)} categories; trees take at most {MAX_CATEGORIES}")
+            raise DataError(
+                f"column '{name}' has {len(names):,} categories, and trees take at most {MAX_CATEGORIES:,}. "
+                "Leave it out with ignore, or merge its rare categories."
+            )
         features["bins"][feature] = len(names)
     features["codes"][coded] = np.maximum(features["bins"][coded] + survey.has_missing, 1)
     features["kind"][coded] = np.where(features["codes"][coded] <= 256, NARROW, WIDE)

@@ -15,10 +15,10 @@ from gbcli.trees.columns import NARROW
 from gbcli.trees.pairs import add_pairs, cell_range, load_fixed, load_pair, make_pair, store_pair
 from gbcli.trees.panels import NARROW_PITCH, WORDS_IN_LINE, Panels, SparseRows
 
-_AHEAD = 48  # rows between a prefetch and its use. At 12, a node's scattered rows took half as long again.
+_AHEAD = 80  # rows between a prefetch and its use. At 12, a node's scattered rows took half as long again.
 _BLOCK_ROWS = 2048
 _FIRST_BLOCK_ROWS = 32
-_STEP_ROWS = 16
+_STEP_ROWS = 32
 _WORD_PITCH = _BLOCK_ROWS + 8
 # A staged block is its rows' fixed-point pairs, then their first words, their second words and so on.
 _BLOCK_SIZE = 2 * _BLOCK_ROWS + WORDS_IN_LINE * _WORD_PITCH
