@@ -46,7 +46,7 @@ def comparisons() -> dict[str, tuple[Timing, Timing]]:
         "`dump`, to `import numba`": (whole(*GBCLI, "dump", model), numba),
         "`--help`, to `import numba`": (whole(*GBCLI, "--help"), numba),
         "dense with auc and logloss on a fifth as many rows, to without": (watched, fit("dense", 50)),
-        "dense on one thread, to two": (fit("dense", 50, threads=1), fit("dense", 50, threads=2)),
+        "dense on one thread, to two": (fit("dense", 200, threads=1), fit("dense", 200, threads=2)),
         "Two small-long fits at once, to one": (lambda: twice_at_once(fit("small", 1000)), fit("small", 1000)),
     }
 

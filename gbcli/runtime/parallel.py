@@ -78,7 +78,7 @@ def share_of(items: int, share: int, shares: int) -> tuple[int, int]:
 def _pool_size() -> int:
     """Asking also starts the pool, which has to precede loading any kernel that refers to it."""
     # An idle OpenMP thread spins for milliseconds by default, which starves another process on the same cores.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "1500")
     return numba.get_num_threads()
 
 
