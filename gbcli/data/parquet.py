@@ -72,6 +72,7 @@ class ParquetTable(Table):
                 if batch.num_rows:
                     yield first, batch
                 first += batch.num_rows
+        pa.default_memory_pool().release_unused()  # it keeps the columns' pages, which would count against training
 
 
 def _is_numeric(kind: Any) -> bool:

@@ -127,7 +127,8 @@ class HistogramSearch:
             return
         # A kept histogram spares the ranks an exchange, however few its rows.
         limits = self._limits._replace(pieces=1, keep_rows=0)
-        sized = with_total_sizes(lists, search.first, search.last, self._maker.all_rows)
+        is_searched = search.table.nodes["searchable"][search.first : search.last].any()
+        sized = with_total_sizes(lists, search.first, search.last, self._maker.all_rows) if is_searched else lists
         nodes, _ = _plan(search.table, search.first, search.last, sized, limits, self._owners, jobs)
         run_across_ranks(jobs[0, :nodes], lists, self._space.pool, self._limits.pieces, run)
 

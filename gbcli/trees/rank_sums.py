@@ -37,7 +37,7 @@ def run_across_ranks(
     Job k of a run builds into slot k of `pool`. If threads share it, its further pieces take the slots after the run's.
     """
     step = exchange_slots(pool.shape[1])
-    for merges in np.split(jobs, range(step, jobs.size, step)):
+    for merges in (jobs[first : first + step] for first in range(0, jobs.size, step)):
         starts, stops = lists.spans[merges["node"], SAMPLED].astype(np.int64).T
         sizes = stops - starts
         counts = np.maximum(1, -(-sizes // (sizes.sum() // most_pieces + 1)))
