@@ -87,7 +87,8 @@ class DartBooster:
         self._config, self._forest, self._objective, self._source = config, forest, objective, source
         self._training = training
         self._gradients = np.empty((*training.margin.shape, 2), np.float32)
-        label_size = np.abs(training.dataset.targets.label).max(initial=0) if objective.link == "identity" else 1.0
+        on_label_scale = objective.link in ("identity", "sorted")
+        label_size = np.abs(training.dataset.targets.label).max(initial=0) if on_label_scale else 1.0
         size = max(ranks.gather(float(max(label_size, np.abs(training.margin).max(initial=0))))) or 1.0
         scale = math.ldexp(1.0, 62 - _HEADROOM_BITS - math.frexp(size)[1])
         self._sets = [_TreeSum(rows, scale) for rows in (training, *watched)]

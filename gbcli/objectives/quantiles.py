@@ -64,6 +64,7 @@ class QuantileError(Objective):
     row_bytes = 8
     name = "reg:quantileerror"
     default_metric = "quantile"
+    link = "sorted"
 
     def __init__(self, config: Config, classes: int = 0) -> None:
         super().__init__(config)
@@ -73,7 +74,6 @@ class QuantileError(Objective):
         if list(alphas) != sorted(alphas):
             raise config.error("quantile_alpha", "quantile_alpha must be in ascending order")
         self.outputs = len(alphas)
-        self.link = "sorted" if self.outputs > 1 else "identity"
 
     def write_gradients(self, margin: np.ndarray, targets: Targets, round_number: int, out: np.ndarray) -> None:
         for values, pairs, alpha in zip(margin, out, self.config.quantile_alpha, strict=True):
