@@ -16,7 +16,7 @@ from gbcli.cli.main import COMMANDS
 from gbcli.cli.main import gbcli as program
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = ("commands", "using-a-model", "evaluating", "old-command")
+PAGES = ("commands", "using-a-model", "evaluating", "old-command", "data-formats", "scaling")
 MARK = "<!-- The rest is written from --help by: python -m tests.cli.test_docs -->\n"
 
 
