@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xgboost
+from fitting import XGBOOST_VERSION
 from objective_cases import every_setting, make_problem, xgboost_parameters, xgboost_predictions
 
 from gbcli.config.kinds import show
@@ -83,6 +84,8 @@ def test_the_documented_functions_train_as_the_built_in_ones_and_leave_no_path(g
 @pytest.mark.filterwarnings("ignore:.*Text file input")
 @pytest.mark.parametrize("method", ["topk", "mean"])
 def test_ranking_quality_is_level_with_xgboosts(gbcli, shared_data, method):
+    if method == "mean" and XGBOOST_VERSION <= (3, 2):
+        pytest.skip("this XGBoost draws its pairs in another way, which ignores the seed")
     train, test = (xgboost.DMatrix(f"{shared_data}/rank.{part}?format=libsvm") for part in ("train", "test"))
     for matrix, part in ((train, "train"), (test, "test")):
         matrix.set_group(np.loadtxt(shared_data / f"rank.{part}.query", int))
