@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from gbcli.cli.extras import require_extra
 from gbcli.runtime import ranks
 from gbcli.runtime.errors import ConfigError
+from gbcli.runtime.extras import require_extra
 
 # Each launcher's variables for the number of processes and for this one's. Slurm is last, since the others may run
 # inside it. Its count is that of the step: a batch script, which runs once, has only the job's.

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from gbcli.cli.arguments import split_words
-from gbcli.cli.extras import require_extra
 from gbcli.cli.model_arguments import fmap_option, metric_option, model_argument, start_with_metrics, write_text
 from gbcli.cli.round_log import format_score
 from gbcli.cli.terminal import progress_bar
+from gbcli.runtime.extras import require_extra
 from gbcli.runtime.notices import notice
 
 

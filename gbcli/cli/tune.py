@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from gbcli.cli.arguments import split_words, start_with_config
-from gbcli.cli.extras import require_extra
 from gbcli.cli.model_arguments import write_text
 from gbcli.cli.round_log import format_scores
 from gbcli.cli.tables import table_lines
@@ -14,6 +13,7 @@ from gbcli.cli.terminal import progress_bar
 from gbcli.config.kinds import show
 from gbcli.config.search_space import search_space
 from gbcli.config.writing import given_values
+from gbcli.runtime.extras import require_extra
 from gbcli.runtime.files import check_output
 from gbcli.runtime.notices import notice
 

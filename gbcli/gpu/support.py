@@ -1,8 +1,7 @@
 """Whether a config can train on a GPU, and on this machine."""
 
-from importlib.util import find_spec
-
 from gbcli.config.parameters import Config
+from gbcli.runtime.extras import require_extra
 
 _CPU_ONLY = (
     ("booster", "gblinear"),
@@ -19,9 +18,7 @@ def require_device(config: Config) -> None:
     for key, value in _CPU_ONLY:
         if getattr(config, key) == value:
             raise config.error(key, f"{key}={value} does not run on a GPU: change it, or set device=cpu")
-    if not find_spec("numba_cuda"):
-        message = f'device={config.device} needs the cuda extra: in the clone of gbcli, run pip install ".[cuda]"'
-        raise config.error("device", message)
+    require_extra("cuda", "numba_cuda", f"device={config.device}")
     from gbcli.gpu.device import select_device
 
     select_device(int(config.device.partition(":")[2] or 0))

@@ -2,13 +2,12 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from fitting import sample_rows
-
-from gbcli.gpu import support
 
 TABLE = ("data=rows.csv", "label=y", "max_depth=2", "num_round=2")
 
@@ -102,7 +101,7 @@ def test_refused_settings(gbcli, files, setting):
 
 @pytest.mark.parametrize("command", ["train", "cv", "old.conf"])
 def test_without_the_extra(gbcli, monkeypatch, command):
-    monkeypatch.setattr(support, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "numba_cuda", None)
     Path("old.conf").touch()
     outcome = gbcli(command, "data=rows.csv", "tree_method=gpu_hist", status=1 if command == "old.conf" else 2)
     assert 'pip install ".[cuda]"' in outcome.err
